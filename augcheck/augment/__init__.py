@@ -1,0 +1,1 @@
+"""The augmentation methods, and the machinery that they share."""

@@ -1,0 +1,37 @@
+"""The flags that say which data to read, the same in every command."""
+
+from dataclasses import dataclass
+
+from augcheck.cli import flag
+from augcheck.errors import require
+
+
+@dataclass
+class DataArguments:
+    _argument_group_name = "data (one of --task, --train_file and --dataset_name)"
+
+    task: str | None = flag(None, "A built-in task: mrpc, sick, sst2 or polarity.")
+    data_dir: str | None = flag(None, "A folder with the task's files as their distributor packs them.")
+    train_file: str | None = flag(None, "Your labelled rows: CSV, TSV, JSON Lines, JSON, Parquet or xlsx.")
+    validation_file: str | None = flag(None, "Rows for early stopping. If missing, cut from the training rows.")
+    test_file: str | None = flag(None, "Rows for the final score. If missing, cut from the training rows.")
+    encoding: str = flag("utf-8", "The encoding of text files.")
+    dataset_name: str | None = flag(None, "A dataset on the Hub, or a folder written by save_to_disk.")
+    dataset_config_name: str | None = flag(None, "The configuration of --dataset_name.")
+    text_column: str | None = flag(None, "The text's column: a name, or a number from 0. Needed only if not plain.")
+    text_pair_column: str | None = flag(None, "The second text of a pair. This is the one that gets augmented.")
+    label_column: str | None = flag(None, "The label's column.")
+
+    def check(self) -> None:
+        sources = [self.task, self.train_file, self.dataset_name]
+        require(sum(map(bool, sources)) == 1, "Give exactly one of --task, --train_file and --dataset_name.")
+        require(self.task or not self.data_dir, "--data_dir goes with --task. For your own file use --train_file.")
+        require(self.dataset_name or not self.dataset_config_name, "--dataset_config_name goes with --dataset_name.")
+        require(
+            self.train_file or not (self.validation_file or self.test_file),
+            "--validation_file and --test_file go with --train_file.",
+        )
+        require(
+            not (self.task and (self.text_column or self.text_pair_column or self.label_column)),
+            "A built-in task has fixed columns. Leave out the column flags, or use --train_file.",
+        )

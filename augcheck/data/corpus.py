@@ -1,0 +1,75 @@
+"""Labelled texts in three splits: what every stage gets from the data flags."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from augcheck.errors import require
+from augcheck.store import fingerprint
+
+
+class Example(NamedTuple):
+    source_index: int  # the row in its source, from 0
+    text: str  # the text that augmentation edits: the only one, or the second of a pair
+    label: int  # an index into Corpus.labels
+    first: str | None = None  # the first text of a pair
+
+
+class Columns(NamedTuple):
+    text: str
+    label: str
+    first: str | None = None
+
+
+@dataclass
+class Corpus:
+    name: str
+    columns: Columns
+    labels: list[str]
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    # How the source writes labels, which augmented sets follow: "class" (a ClassLabel), "integer" or "string".
+    label_type: str = "class"
+    positive: int | None = None  # the class whose F1 is the score; None means macro-F1
+    credit: str | None = None  # makers and licence, where known
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def train_fingerprint(self) -> str:
+        return fingerprint([self.labels, self.train])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint([self.train_fingerprint, self.validation, self.test, self.positive])
+
+    def describe(self) -> list[str]:
+        texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)
+        shown = ", ".join(self.labels[:12]) + (", ..." if len(self.labels) > 12 else "")
+        sizes = f"{len(self.train):,} train, {len(self.validation):,} validation, {len(self.test):,} test"
+        classes = f"{len(self.labels)} {'class' if len(self.labels) == 1 else 'classes'}"
+        return [
+            f"Data: {self.name}, text in {texts}, label in {self.columns.label!r}, {classes} ({shown})",
+            f"Rows: {sizes}",
+            *self.notes,
+        ]
+
+    def require_trainable(self) -> None:
+        require(
+            len({example.label for example in self.train}) > 1,
+            f"{self.name} has one class only ({self.labels[self.train[0].label]!r}). A classifier needs two or more: "
+            "add rows of another class, or name the right --label_column.",
+        )
+        require(
+            self.validation and self.test,
+            f"{self.name} has too few distinct rows to set validation and test rows aside. Add rows, or give "
+            "--validation_file and --test_file.",
+        )
+
+    def label_values(self, labels: Iterable[int]) -> Sequence[Any]:
+        """Labels as the source writes them."""
+        if self.label_type == "class":
+            return list(labels)
+        values = [int(name) for name in self.labels] if self.label_type == "integer" else self.labels
+        return [values[label] for label in labels]

@@ -1,0 +1,99 @@
+"""CSV and TSV as people save them: find the separator and the quoting that give a regular table."""
+
+import csv
+import io
+from collections import Counter
+from typing import Any
+
+from augcheck.errors import UserError
+
+Record = tuple[int, list[str]]  # the line it starts on, and its cells
+_SEPARATORS = "\t;,|"
+_SAMPLE_CHARACTERS = 200_000
+
+
+def parse(text: str, name: str, suffix: str) -> list[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    separator = _separator(text[:_SAMPLE_CHARACTERS], suffix)
+    if separator == "\t" and _is_unquoted(plain := _records(text, "\t", quoting=csv.QUOTE_NONE), text):
+        return plain
+    # `pos, "a, b"`: the space belongs to the separator if the first line has one after each.
+    first = next((line for line in io.StringIO(text) if separator in line), "")
+    spaced = first.count(separator + " ") == first.count(separator)
+    try:
+        records = _records(text, separator, strict=True, skipinitialspace=spaced)
+    except _BadQuote as error:
+        raise UserError(
+            f"{name}, line {error}: a quotation mark opens a cell and does not end it. "
+            'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
+        ) from None
+    _refuse_swallowed_rows(records, separator, name)
+    return records
+
+
+class _BadQuote(Exception):
+    pass
+
+
+def _records(text: str, separator: str, **dialect: Any) -> list[Record]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, **dialect)
+    records, line = [], 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                records.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error:
+        raise _BadQuote(line) from None
+    return records
+
+
+def _regularity(records: list[Record]) -> float:
+    """The share of records that have the usual number of cells, if that is more than one."""
+    widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
+    return max(widths.values(), default=0) / max(len(records), 1)
+
+
+def _separator(sample: str, suffix: str) -> str:
+    def score(separator: str) -> float:
+        readings = [_records(sample, separator), _records(sample, separator, quoting=csv.QUOTE_NONE)]
+        return max(map(_regularity, readings if separator == "\t" else readings[:1]))
+
+    scores = {separator: score(separator) for separator in _SEPARATORS}
+    # Tabs are rare in prose, so a tab on most lines settles it. Ties go to the rarer character for the same reason.
+    if scores["\t"] > (0 if suffix == ".tsv" else 0.7):
+        return "\t"
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _is_unquoted(plain: list[Record], text: str) -> bool:
+    """Whether the quotation marks in a TSV are part of its texts, as in GLUE, or a writer's quoting."""
+    cells = [cell for _, row in plain for cell in row if '"' in cell]
+    if not cells:
+        return True
+    try:
+        quoted = _records(text, "\t", strict=True)
+    except _BadQuote:
+        return True
+    if len(quoted) != len(plain) or _regularity(quoted) != _regularity(plain):
+        return _regularity(plain) >= _regularity(quoted)
+    # Both readings give the same rows. A writer quotes every cell with a mark in it, and doubles that mark.
+    written = all(cell.startswith('"') for cell in cells)
+    return not (written and (any('""' in cell[1:-1] for cell in cells) or len(cells) >= len(plain) - 1))
+
+
+def _refuse_swallowed_rows(records: list[Record], separator: str, name: str) -> None:
+    """Two stray quotation marks make valid CSV in which the rows between them become one text."""
+    wrapped = [(line, cells) for line, cells in records if any("\n" in cell for cell in cells)]
+    if not wrapped:
+        return
+    firsts, lasts = ({cells[end].strip() for _, cells in records} - {""} for end in (0, -1))
+    for line, cells in wrapped:
+        lines = [part.split(separator) for part in separator.join(cells).split("\n") if part.strip()]
+        if (len(lines) > 1 and all(len(part) >= len(cells) > 1 for part in lines)) and (
+            all(part[0].strip() in firsts for part in lines) or all(part[-1].strip() in lasts for part in lines)
+        ):
+            raise UserError(
+                f"{name}, line {line}: a quotation mark joins {len(lines)} lines that each look like a row. "
+                'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
+            )

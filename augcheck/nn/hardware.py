@@ -1,0 +1,85 @@
+"""The device, precision and threads to use here."""
+
+import ctypes
+import functools
+import os
+import platform
+import re
+from dataclasses import dataclass
+
+import torch
+
+from augcheck.errors import require
+
+V100_INSTALL = 'pip install --force-reinstall "torch==2.13.0" --index-url https://download.pytorch.org/whl/cu126'
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    name: str
+    precision: str
+    reason: str
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.precision} ({self.reason})"
+
+
+def detect(precision: str = "auto", use_cpu: bool = False) -> Hardware:
+    _prepare_process()
+    use_cpu = use_cpu or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+    if torch.cuda.is_available() and not use_cpu:
+        index = int(os.environ.get("LOCAL_RANK", 0))
+        device, name, capability = "cuda", torch.cuda.get_device_name(index), torch.cuda.get_device_capability(index)
+        _require_kernels(name, capability, torch.cuda.get_arch_list())
+        # Not is_bf16_supported(): it counts emulation, and so says yes on a V100.
+        native = ["bf16", "fp16"] if capability >= (8, 0) else ["fp16"] if capability >= (7, 0) else []
+        require(precision != "bf16" or "bf16" in native, f"{name} only emulates bf16. Use --precision fp16.")
+    elif torch.backends.mps.is_available() and not use_cpu:
+        device, name, native = "mps", "Apple GPU", []
+    else:
+        device, name = "cpu", f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        features = torch.cpu.get_capabilities()
+        native = ["bf16"] if features.get("avx512_bf16") or features.get("amx_bf16") else []
+        require(precision != "fp16", "fp16 needs a GPU. Use --precision auto, bf16 or fp32.")
+    if precision != "auto":
+        return Hardware(device, name, precision, "as asked")
+    if native:
+        return Hardware(device, name, native[0], "native on this hardware")
+    return Hardware(device, name, "fp32", "no fast half precision here")
+
+
+def _require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:
+    """With a wheel that has dropped an old card, torch only warns and then fails at the first kernel."""
+    oldest = min((int(match[1]) for arch in built_for if (match := re.match(r"sm_(\d+)", arch))), default=0)
+    require(
+        capability[0] * 10 + capability[1] >= oldest,
+        f"This build of PyTorch has no kernels for the {name}. Install one that does: {V100_INSTALL}",
+    )
+
+
+def cores() -> int:
+    import psutil
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+@functools.cache
+def _prepare_process() -> None:
+    # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, and a deliberate 1 looks the same: hence our own variable.
+    if threads := os.environ.get("AUGCHECK_THREADS"):
+        torch.set_num_threads(int(threads))
+    elif "ACCELERATE_MIXED_PRECISION" in os.environ and os.environ.get("OMP_NUM_THREADS") == "1":
+        torch.set_num_threads(max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    if platform.libc_ver()[0] == "glibc":
+        # glibc hands large blocks back to the kernel at once, so each step would fault all its tensors in again.
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_mmap_threshold, 32 * 2**20)
+        libc.mallopt(m_trim_threshold, 2**31 - 1)

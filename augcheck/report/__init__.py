@@ -1,0 +1,1 @@
+"""Verdicts, correlations and the report. Nothing here imports torch."""

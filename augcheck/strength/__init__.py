@@ -1,0 +1,1 @@
+"""How far augmented texts are from their originals."""

@@ -1,0 +1,1 @@
+"""The whole study in one command: plan it, run it somewhere, report it."""
