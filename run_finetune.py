@@ -1,8 +1,8 @@
 """Fine-tune a text classifier with early stopping, and score it on the test split.
 
-  accelerate launch run_finetune.py --model bert-large-cased --task mrpc                           # baseline
-  accelerate launch run_finetune.py --model bert-large-cased --task mrpc --augmented_data aug/eda  # 1-step
-  accelerate launch run_finetune.py --model gpt2-medium --task mrpc --stage1_data aug/eda          # 2-step
+accelerate launch run_finetune.py --model bert-large-cased --task mrpc                           # baseline
+accelerate launch run_finetune.py --model bert-large-cased --task mrpc --augmented_data aug/eda  # 1-step
+accelerate launch run_finetune.py --model gpt2-medium --task mrpc --stage1_data aug/eda          # 2-step
 """
 
 from augcheck import cli

@@ -78,8 +78,12 @@ def _succeeds(*command: str) -> bool:
 
 def _install(source: Path, target: Path) -> None:
     if not target.exists():
+        # NLTK refuses files that another account owns or may write, as those of an unpacked package can be.
+        draft = shutil.copytree(source, source.with_name(f".{source.name}"), copy_function=shutil.copyfile)
         target.parent.mkdir(parents=True, exist_ok=True)
-        source.rename(target)
+        for path in draft, *draft.rglob("*"), target.parent, target.parent.parent:
+            path.chmod(path.stat().st_mode & ~0o022)
+        draft.rename(target)
 
 
 @contextmanager

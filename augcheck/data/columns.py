@@ -67,7 +67,9 @@ def _only(table: Table, free: Sequence[str], groups: list[list[str]], fits: Call
 def _listing(table: Table) -> str:
     if len(table.columns) == 1:
         return "It has one column only, so check that commas, semicolons or tabs part the text from the label."
-    return "Its columns are: " + some([f"{name!r} (as in {cells[0][:20]!r})" for name, cells in table.columns.items()], 30)
+    return "Its columns are: " + some(
+        [f"{name!r} (as in {cells[0][:20]!r})" for name, cells in table.columns.items()], 30
+    )
 
 
 def _sample(table: Table, column: str) -> list[str]:

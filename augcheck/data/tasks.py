@@ -104,7 +104,9 @@ TASKS = {
         ("not_entailment", "entailment"),
         "SICK (Marelli et al., 2014). Licence: CC BY-NC-SA 3.0.",
         _sick,
-        _hub("yangwang825/sick", None, Columns("text2", "label", "text1"), 0, "4c90d63ab7702fcb591bb3a4d5d9bd1ccff50127"),
+        _hub(
+            "yangwang825/sick", None, Columns("text2", "label", "text1"), 0, "4c90d63ab7702fcb591bb3a4d5d9bd1ccff50127"
+        ),
         (((4500, 1299), (500, 144), (4927, 1414)), ((4439, 1274), (495, 143), (4906, 1404))),
     ),
     "sst2": Task(

@@ -78,7 +78,9 @@ class Collator:
     def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
         typed = rows[0]["token_type_ids"] is not None
         parts = [
-            Part([rows[i]["input_ids"] for i in part], [rows[i]["token_type_ids"] for i in part] if typed else None, part)
+            Part(
+                [rows[i]["input_ids"] for i in part], [rows[i]["token_type_ids"] for i in part] if typed else None, part
+            )
             for part in by_length([len(row["input_ids"]) for row in rows], MAX_TOKENS, self.padded)
         ]
         return {"parts": parts, "labels": torch.tensor([row["label"] for row in rows])}

@@ -58,7 +58,8 @@ class _SeenRows(torch.nn.Module):
     def __init__(self, table: torch.nn.Embedding, seen: Iterable[int]) -> None:
         super().__init__()
         self.rest = table.weight.detach()  # neither parameter nor buffer: no optimiser, DDP or best copy sees it
-        self.seen = torch.tensor(sorted(set(seen) - {table.padding_idx}), device=self.rest.device)
+        self.seen = torch.tensor(sorted({0, *seen}), device=self.rest.device)  # 0 is packing's filler
+        self.frozen = self.seen.tolist().index(table.padding_idx) if table.padding_idx in self.seen.tolist() else None
         self.weight = torch.nn.Parameter(torch.cat([self.rest[self.seen], torch.ones_like(self.rest[:1])]))
         self.register_buffer("slots", torch.full([len(self.rest)], -1, device=self.rest.device), persistent=False)
         self.slots[self.seen] = torch.arange(len(self.seen), device=self.rest.device)
@@ -66,7 +67,7 @@ class _SeenRows(torch.nn.Module):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         slots = self.slots[ids]
         if self.training:
-            return torch.nn.functional.embedding(slots, self.weight)
+            return torch.nn.functional.embedding(slots, self.weight, self.frozen)
         return torch.where(slots[..., None] >= 0, self.weight[slots], self.rest[ids] * self.weight[-1])
 
 

@@ -81,6 +81,8 @@ def settle(model: str, hyper: Hyperparameters, given: Mapping[str, Any]) -> tupl
         num_train_epochs=float(hyper.num_train_epochs),
         precision=asked[0] if asked and hyper.precision == "auto" else hyper.precision,
     )
-    flags.setdefault("per_device_train_batch_size", max(1, arguments.BATCH_SIZE // int(os.environ.get("WORLD_SIZE", 1))))
+    flags.setdefault(
+        "per_device_train_batch_size", max(1, arguments.BATCH_SIZE // int(os.environ.get("WORLD_SIZE", 1)))
+    )
     require(flags["per_device_train_batch_size"] > 0, "--per_device_train_batch_size must be above 0.")
     return hyper, flags

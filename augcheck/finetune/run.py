@@ -55,7 +55,9 @@ class Runner:
         hardware = train.choose_hardware(plan)
         training = plan.settings["training"]
         self.log(f"Hardware: {hardware}")
-        self.log(f"Model: {plan.run.model}, learning rate {training['learning_rate']:g}, batch {training['batch_size']}")
+        self.log(
+            f"Model: {plan.run.model}, learning rate {training['learning_rate']:g}, batch {training['batch_size']}"
+        )
         key = store.fingerprint([plan.settings["model"], plan.corpus.labels, plan.hyper.max_seq_length])
         bench = self._loaded.get(key) or Workbench(plan.run.model, plan.corpus.labels, plan.hyper.max_seq_length)
         self._loaded = {key: bench} if self.keep_loaded else {}

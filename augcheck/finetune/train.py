@@ -83,7 +83,9 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
             log(f"Step {len(steps) + 1} of {len(stages)}: {len(rows):,} rows, {'fast' if is_fast else 'plain'} path")
             steps.append(StopAtBest(plan.hyper.patience, [row["label"] for row in rows], report))
             args = training_arguments(plan, hardware, scratch)
-            logits = _step(model, args, is_fast, corpus.positive, steps[-1], rows, validation, test * (rows is stages[-1]))
+            logits = _step(
+                model, args, is_fast, corpus.positive, steps[-1], rows, validation, test * (rows is stages[-1])
+            )
 
     labels, predictions = np.array([row["label"] for row in test]), logits.argmax(-1)
     problems = {

@@ -54,7 +54,9 @@ class PartsTrainer(Trainer):
         return self.accelerator.prepare(loader)
 
     def get_eval_dataloader(self, eval_dataset: list[Row] | None = None) -> DataLoader:
-        return self.get_test_dataloader(sorted(eval_dataset or self.eval_dataset, key=lambda row: len(row["input_ids"])))
+        return self.get_test_dataloader(
+            sorted(eval_dataset or self.eval_dataset, key=lambda row: len(row["input_ids"]))
+        )
 
     def logits(self, rows: list[Row]) -> np.ndarray:
         """Through `predict`, which unlike `evaluate` never shows its scores to early stopping."""

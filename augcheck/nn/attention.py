@@ -10,6 +10,7 @@ import torch
 from augcheck.nn.dropout import dropout
 
 _GROUP_COST = 60_000  # the overhead of one more group on a CPU, in attention scores
+_STEP = 8  # oneDNN compiles a kernel for each new shape, so groups come in few shapes
 
 
 class Layout:
@@ -26,7 +27,7 @@ class Layout:
         spans = _groups(sizes, 0, len(sizes), heads) if device.type == "cpu" else [(0, len(sizes))]
         self.shapes, self.real, sources = [], [], []
         for start, end in spans:
-            steps = np.arange(sizes[start:end].max())
+            steps = np.arange(_round_up(sizes[start:end].max()))
             real = steps < sizes[start:end, None]
             token = np.where(real, self.starts[start:end, None] + steps, -1)[:, None, :]
             sources.append(np.where(token < 0, -1, token * heads + np.arange(heads)[:, None]).ravel())
@@ -52,9 +53,13 @@ class Layout:
         return _Move.apply(slots, self.slot, self.source, self.padding).view(self.tokens, -1)
 
 
+def _round_up(length: Any) -> Any:
+    return -(-length // _STEP) * _STEP
+
+
 def _groups(sizes: np.ndarray, start: int, end: int, heads: int) -> list[tuple[int, int]]:
-    longest = np.maximum.accumulate(sizes[start:end])
-    saved = np.arange(1, end - start + 1) * (longest[-1] ** 2 - longest**2) * heads
+    longest, rows = _round_up(np.maximum.accumulate(sizes[start:end])), np.arange(1, end - start + 1)
+    saved = rows * (rows % 4 == 0) * (longest[-1] ** 2 - longest**2) * heads
     if saved.max() < _GROUP_COST:
         return [(start, end)]
     middle = start + int(saved.argmax()) + 1

@@ -14,6 +14,7 @@ import torch
 from augcheck.nn.attention import Layout, attend
 
 Ids = Sequence[Sequence[int]]
+_TOKEN_STEP = 16
 
 
 def supports(config: Any) -> bool:
@@ -26,6 +27,13 @@ def supports(config: Any) -> bool:
 
 def encode(base: Any, ids: Ids, types: Ids | None = None, read_at: Sequence[int] | None = None) -> torch.Tensor:
     """The last hidden states of all tokens, row after row, or of the one at `read_at` in each row."""
+    # oneDNN compiles a kernel for each new shape. A filler row makes the number of tokens one of few.
+    filler = -sum(map(len, ids)) % _TOKEN_STEP or _TOKEN_STEP
+    ids, types = [[0] * filler, *ids], types and [[0] * filler, *types]
+    return _encode(base, ids, types, read_at and [0, *read_at])[1 if read_at else filler :]
+
+
+def _encode(base: Any, ids: Ids, types: Ids | None, read_at: Sequence[int] | None) -> torch.Tensor:
     device = base.device
     lengths = [len(row) for row in ids]
     layout = Layout(lengths, base.config.num_attention_heads, device)

@@ -1,0 +1,1 @@
+"""One module per family of methods. Each builder returns an `Editor`; `registry` lists them."""

@@ -1,0 +1,105 @@
+"""Substitution by neighbours in a word2vec or GloVe space."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from augcheck import resources
+from augcheck.augment.methods import english
+from augcheck.augment.spans import Edit, Editor, Row
+from augcheck.augment.style import match_case, with_articles
+from augcheck.errors import UserError, brief
+
+_SEARCHED = 30  # neighbours looked at
+_KEPT = 5  # of which the nearest that fit are drawn from
+
+
+def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
+    """word2vec's text or binary (.bin) format, or GloVe's, which lacks the first line."""
+    try:
+        with path.open("rb") as file:
+            first = file.readline().split()
+            counted = len(first) == 2 and first[0].isdigit()
+            width = int(first[1]) if counted else len(first) - 1
+            if path.suffix == ".bin":
+                return _read_binary(file.read(), int(first[0]), width)
+        types = {f"f{i}": pa.float32() for i in range(1, width + 1)}
+        table = csv.read_csv(
+            path,
+            csv.ReadOptions(skip_rows=int(counted), autogenerate_column_names=True, block_size=2**24),
+            # GloVe's larger files have a few words with spaces in them.
+            csv.ParseOptions(delimiter=" ", quote_char=False, invalid_row_handler=lambda row: "skip"),
+            csv.ConvertOptions(column_types={"f0": pa.string(), **types}),
+        )
+        return table["f0"].to_pylist(), np.stack([table[name].to_numpy() for name in types], axis=1)
+    except (ValueError, LookupError) as error:
+        raise UserError(f"{path} is not a word2vec or GloVe file ({brief(error)}). Check --vectors.") from error
+
+
+def _read_binary(data: bytes, count: int, width: int) -> tuple[list[str], np.ndarray]:
+    words, matrix, start = [], np.empty((count, width), np.float32), 0
+    for row in range(count):
+        end = data.index(b" ", start)
+        words.append(data[start:end].decode(errors="replace").strip())
+        matrix[row] = np.frombuffer(data, "<f4", width, end + 1)
+        start = end + 1 + 4 * width
+    return words, matrix
+
+
+class Neighbours:
+    def __init__(self, path: Path) -> None:
+        import torch
+
+        words, matrix = read_vectors(path)
+        plain = [i for i, word in enumerate(words) if word.isalpha() and word == word.lower()]
+        self._words = [words[i] for i in plain]
+        self._index = {word: i for i, word in enumerate(self._words)}
+        self._matrix = torch.nn.functional.normalize(torch.from_numpy(matrix[plain]), dim=1)
+        self.of: dict[str, list[str]] = {}
+
+    def search(self, words: set[str]) -> None:
+        """One matrix product for all the words not met before."""
+        new = sorted(word for word in words - self.of.keys() if word in self._index)
+        step = max(1, 2**23 // max(1, len(self._words)))
+        for start in range(0, len(new), step):
+            batch = new[start : start + step]
+            similarity = self._matrix[[self._index[word] for word in batch]] @ self._matrix.T
+            nearest = similarity.topk(min(_SEARCHED, len(self._words))).indices.tolist()
+            for word, indices in zip(batch, nearest, strict=True):
+                self.of[word] = self._fitting(word, [self._words[i] for i in indices])
+
+    @staticmethod
+    def _fitting(word: str, nearest: list[str]) -> list[str]:
+        """Other words that can stand in the same places, as far as the English dictionary knows them."""
+        tags, kept = english.readings(word).keys(), []
+        for other in nearest:
+            own = english.readings(other).keys()
+            # Without a tagger the word may be any of its readings, so the neighbour has to cover them all.
+            if tags <= own and english.may_stand_in(other) and not english.related(word, other):
+                kept.append(other)
+            if len(kept) == _KEPT:
+                break
+        return kept
+
+
+def substitution(rate: float, vectors: str | None) -> Editor:
+    neighbours = Neighbours(Path(vectors or resources.nltk_package(resources.WORD2VEC) / "pruned.word2vec.txt"))
+    english.readings("word")  # loads the dictionary
+
+    def edit(rows: Sequence[Row]) -> list[list[Edit]]:
+        candidates = [[word for word in row.words if english.is_content(row, word)] for row in rows]
+        neighbours.search({word.text.lower() for words in candidates for word in words})
+        edits = []
+        for row, words in zip(rows, candidates, strict=True):
+            known = row.shuffled(word for word in words if neighbours.of.get(word.text.lower()))
+            drawn = [
+                word._replace(text=match_case(row.rng.choice(neighbours.of[word.text.lower()]), word.text))
+                for word in known[: row.quota(rate, len(row.words))]
+            ]
+            edits.append(with_articles(row.text, drawn))
+        return edits
+
+    return edit

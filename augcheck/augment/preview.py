@@ -1,0 +1,24 @@
+"""Show what a method would do."""
+
+import random
+
+from rich.text import Text
+
+from augcheck import diff
+from augcheck.augment.engine import Augmenter
+from augcheck.console import console, printable
+from augcheck.data.corpus import Corpus
+
+_COLOURS = {"removed": "red", "added": "green"}
+
+
+def preview(corpus: Corpus, augmenter: Augmenter, count: int) -> None:
+    # Spread over the data: the first rows of a sorted file are all of one class.
+    examples = sorted(random.Random(0).sample(corpus.train, min(count, len(corpus.train))))
+    console.print(f"\n{augmenter.method.name}", style="bold")
+    for position, text in enumerate(augmenter(examples)):
+        original = examples[position // augmenter.options.num_copies].text
+        stretches = list(diff.marked(printable(original), printable(text)))
+        for sign, other in ("-", "added"), ("+", "removed"):
+            shown = [(part, _COLOURS.get(kind, "")) for kind, part in stretches if kind != other]
+            console.print(Text.assemble(f"{sign} ", *shown))
