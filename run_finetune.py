@@ -15,7 +15,7 @@ from augcheck.finetune.run import Runner
 
 
 def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_flags: list[str]) -> None:
-    trainer_flags = parse_trainer_flags(other_flags)
+    trainer_flags = parse_trainer_flags(other_flags, [RunArguments, DataArguments, Hyperparameters])
     corpus = load_corpus(data)
     plan = plan_run(corpus, run, hyper, trainer_flags)
     say("\n".join(corpus.describe()))

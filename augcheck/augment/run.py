@@ -22,10 +22,6 @@ def folder_for(output_dir: str | Path, method: str) -> Path:
 
 
 def settings_for(corpus: Corpus, augmenter: Augmenter) -> dict[str, Any]:
-    require(
-        not {"source_index", "original_text"} & set(corpus.columns),
-        "The columns source_index and original_text are reserved in augmented sets. Rename yours.",
-    )
     return {
         "task": corpus.name,
         "train_data": corpus.train_fingerprint,
@@ -52,6 +48,10 @@ def reusable(folder: Path, settings: dict[str, Any], overwrite: bool) -> Augment
 def as_table(corpus: Corpus, examples: Sequence[Example], texts: Sequence[str]) -> pa.Table:
     from datasets import ClassLabel, Features, Value
 
+    require(
+        not {"source_index", "original_text"} & set(corpus.columns),
+        "The columns source_index and original_text are reserved in augmented sets. Rename yours.",
+    )
     rows = [example for example in examples for _ in range(len(texts) // len(examples))]
     label_types = {"class": ClassLabel(names=corpus.labels), "integer": Value("int64"), "string": Value("string")}
     columns = {

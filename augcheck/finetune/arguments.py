@@ -87,13 +87,17 @@ class RunArguments:
         return "1-step" if self.augmented_data else "2-step" if self.stage1_data else "baseline"
 
 
+def width_of(config: Mapping[str, Any]) -> int:
+    return next((config[name] for name in ("hidden_size", "n_embd", "dim", "d_model") if name in config), 768)
+
+
 def default_learning_rate(config: Mapping[str, Any]) -> float:
-    width = next((config[name] for name in ("hidden_size", "n_embd", "dim", "d_model") if name in config), 768)
+    width = width_of(config)
     return 3e-4 if width < 256 else 1e-4 if width < 768 else 2e-5
 
 
-def parse_trainer_flags(argv: Sequence[str]) -> dict[str, Any]:
-    """The `TrainingArguments` flags that were given, as a dictionary."""
+def parse_trainer_flags(argv: Sequence[str], own: Sequence[type]) -> dict[str, Any]:
+    """The `TrainingArguments` flags that were given, as a dictionary. `own` are the command's other dataclasses."""
     if not argv:
         return {}
     from transformers import TrainingArguments
@@ -103,7 +107,7 @@ def parse_trainer_flags(argv: Sequence[str]) -> dict[str, Any]:
         action.default = argparse.SUPPRESS
     given, rest = parser.parse_known_args(argv)
     if rest:
-        ours = [field.name for cls in (RunArguments, Hyperparameters) for field in dataclasses.fields(cls)]
+        ours = [field.name for cls in own for field in dataclasses.fields(cls)]
         raise unknown("flag", rest[0], [f"--{name}" for name in (*ours, *TrainingArguments.__dataclass_fields__)])
     return {name: value.value if isinstance(value, Enum) else value for name, value in vars(given).items()}
 

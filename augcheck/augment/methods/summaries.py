@@ -31,7 +31,7 @@ def _skeleton(row: Row, sentence: Any) -> set[int]:
         if any(child.lower_ == "no" for child in children):  # "no boy playing a piano" is not "no boy"
             core += [child for child in token.rights if child.dep_ in ("acl", "relcl")]
         core += [
-            child for child in token.rights if child.lower_ == "of" or child.dep_ == "prep" and token.pos_ == "ADV"
+            child for child in token.rights if child.lower_ == "of" or (child.dep_ == "prep" and token.pos_ == "ADV")
         ]
         core += [
             child for child in children if child.dep_ == "conj" or child.lower_ in ("few", "little", "too", "less")

@@ -1,0 +1,30 @@
+# Each target creates .venv and fetches what it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint test-slurm test-install
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.txt constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m augcheck.resources
+	touch $@
+
+demo: install
+	$(BIN)/augcheck --recipe small --task polarity --train_fraction 0.05 --seeds 3 --output_dir demo
+
+test: install
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-slurm: install
+	$(BIN)/pytest -q -m slurm
+
+test-install: install
+	$(BIN)/pytest -q -m install

@@ -1,0 +1,46 @@
+"""The flags of strength scoring."""
+
+from dataclasses import dataclass
+
+from augcheck import store
+from augcheck.cli import flag
+from augcheck.errors import require
+
+METRICS = ["sbert", "bleu", "bertscore"]
+
+
+@dataclass
+class StrengthOptions:
+    _argument_group_name = "strength metrics"
+
+    metrics: list[str] = flag(METRICS, "The similarities to compute.", choices=METRICS)
+    sbert_model: str = flag("sentence-transformers/all-mpnet-base-v2", "A sentence-transformers model.")
+    bertscore_model: str = flag("roberta-large", "BERTScore's model.")
+    bertscore_layer: int | None = flag(None, "By default the layer in bert-score's table, or else the last.")
+    strength_rows: int | None = flag(None, "Score a fixed sample of this many source rows instead of all.")
+
+    def check(self) -> None:
+        require(self.metrics and set(self.metrics) <= set(METRICS), f"--metrics takes some of {', '.join(METRICS)}.")
+        require(self.strength_rows is None or self.strength_rows > 0, "--strength_rows must be above 0.")
+        require(self.bertscore_layer is None or self.bertscore_layer > 0, "--bertscore_layer must be above 0.")
+
+    def settings(self) -> dict[str, str]:
+        """For each chosen metric, what it depends on. Only scores with equal entries are ever compared."""
+        layer = f" layer {self.bertscore_layer}" if self.bertscore_layer else ""
+        all_ = {"sbert": self.sbert_model, "bleu": "", "bertscore": self.bertscore_model}
+        return {
+            metric: (store.identify(model) if model else "sacrebleu") + layer * (metric == "bertscore")
+            for metric, model in all_.items()
+            if metric in self.metrics
+        }
+
+
+@dataclass
+class StrengthArguments:
+    _argument_group_name = "input and output"
+
+    augmented_data: list[str] = flag([], "Folders written by run_augment.py, such as aug/*.")
+    pairs_file: str | None = flag(None, "Or a file with the columns original and augmented.")
+    encoding: str = flag("utf-8", "The encoding of --pairs_file.")
+    output_dir: str = flag("results", "Each set's scores go into a folder under <output_dir>/strength.")
+    precision: str = flag("auto", "auto uses half precision where it is native.", choices=["auto", "fp32"])

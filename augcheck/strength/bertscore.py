@@ -1,0 +1,89 @@
+"""BERTScore F1, as bert-score 0.3.13 computed it on transformers 4: no idf, no rescaling.
+
+On transformers 5 that library tokenises RoBERTa's first word differently and cuts long texts, both in silence. So only
+its table of layers is used here; tests hold the scores equal to its own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from bert_score.utils import model2layers
+from transformers import AutoConfig, AutoModel
+
+from augcheck import store
+from augcheck.errors import require
+from augcheck.nn import packed
+from augcheck.nn.batching import by_length
+from augcheck.nn.hardware import Hardware
+from augcheck.nn.loading import fetching, halve_linear_layers, load_tokenizer, window
+
+_BATCH_TOKENS = 1024
+Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
+
+
+class BertScore:
+    perfect = 1.0
+
+    def __init__(self, name: str, layer: int | None, hardware: Hardware) -> None:
+        with fetching(name):
+            config = AutoConfig.from_pretrained(name)
+            depth = config.num_hidden_layers
+            layer = layer or model2layers.get(name) or min(model2layers.get(name.split("/")[-1], depth), depth)
+            require(layer <= depth, f"{name} has {depth} layers. Lower --bertscore_layer.")
+            config.num_hidden_layers = layer
+            model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+        self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hardware.device).eval()
+        halve_linear_layers(self._model, hardware)
+        spaced = config.model_type in ("roberta", "gpt2")
+        self._tokenizer = load_tokenizer(name, **{"add_prefix_space": True} if spaced else {})
+        self._window, self._hardware, self.fast = window(self._tokenizer, config), hardware, packed.supports(config)
+        self.signature = f"bertscore|{store.identify(name)}|layer:{layer}|f1|no-idf|no-rescale|{hardware.precision}"
+
+    def _hidden(self, ids: list[list[int]]) -> Sequence[torch.Tensor]:
+        with self._hardware.autocast():
+            if self.fast:
+                return packed.encode(self._model, ids).split([len(row) for row in ids])
+            inputs = self._tokenizer.pad({"input_ids": ids}, padding_side="right", return_tensors="pt")
+            states = self._model(**inputs.to(self._model.device)).last_hidden_state
+        return [state[: len(row)] for state, row in zip(states, ids, strict=True)]
+
+    def _embed(self, texts: list[str]) -> dict[str, Embedded]:
+        """A long text goes through in consecutive windows."""
+        encoded = self._tokenizer(
+            [text.strip() for text in texts],
+            truncation=True,
+            max_length=self._window,
+            return_overflowing_tokens=True,
+            return_special_tokens_mask=True,
+            split_special_tokens=True,
+        )
+        ids = encoded["input_ids"]
+        states: dict[int, torch.Tensor] = {}
+        for batch in by_length([len(row) for row in ids], _BATCH_TOKENS, padded=not self.fast):
+            states.update(zip(batch, self._hidden([ids[i] for i in batch]), strict=True))
+        windows: dict[str, list[int]] = {}
+        for i, number in enumerate(encoded["overflow_to_sample_mapping"]):
+            windows.setdefault(texts[number], []).append(i)
+        return {
+            text: (
+                torch.nn.functional.normalize(torch.cat([states.pop(i) for i in parts]).float(), dim=1),
+                torch.tensor([not special for i in parts for special in encoded["special_tokens_mask"][i]]),
+            )
+            for text, parts in windows.items()
+        }
+
+    @torch.inference_mode()
+    def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        embedded = self._embed(list(dict.fromkeys(text for pair in pairs for text in pair)))
+        scores = []
+        for old, new in pairs:
+            precision, recall = _matched(embedded[new], embedded[old]), _matched(embedded[old], embedded[new])
+            scores.append(2 * precision * recall / (precision + recall))
+        return torch.stack(scores).nan_to_num(0.0).clamp(max=self.perfect).tolist()
+
+
+def _matched(text: Embedded, other: Embedded) -> Any:
+    """The mean similarity of each word piece to its best match, which may be a special token."""
+    blocks = text[0].split(1024)  # two long texts would otherwise need gigabytes
+    return torch.cat([(block @ other[0].T).amax(1) for block in blocks])[text[1]].mean()

@@ -1,0 +1,56 @@
+"""The cosine of SentenceBERT embeddings."""
+
+from collections.abc import Sequence
+
+import torch
+from sentence_transformers import SentenceTransformer
+
+from augcheck import store
+from augcheck.nn.batching import by_length
+from augcheck.nn.hardware import Hardware
+from augcheck.nn.loading import fetching, halve_linear_layers
+
+_BATCH_TOKENS = 2048
+
+
+class SentenceCosine:
+    perfect = 1.0
+
+    def __init__(self, name: str, hardware: Hardware) -> None:
+        with fetching(name):
+            self._model = SentenceTransformer(name, device=hardware.device, model_kwargs={"dtype": torch.float32})
+        self._hardware = hardware
+        halve_linear_layers(self._model, hardware)
+        version = store.versions()["sentence-transformers"]
+        window = self._model.max_seq_length
+        self.signature = f"sbert|{store.identify(name)}|windows:{window}|{hardware.precision}|version:{version}"
+
+    def _windows(self, texts: list[str]) -> list[tuple[int, str, int]]:
+        """Each text in equal pieces that the model reads whole: the text's number, the piece and its tokens."""
+        encoded = self._model.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        room, pieces = self._model.max_seq_length - 2, []
+        for number, (text, offsets) in enumerate(zip(texts, encoded["offset_mapping"], strict=True)):
+            # A piece that starts inside a word is tokenised anew, so pieces leave a little room.
+            count = 1 if len(offsets) <= room else -(-len(offsets) // max(1, room - 8))
+            cuts = [0, *(offsets[len(offsets) * i // count][0] for i in range(1, count)), len(text)]
+            pieces += [(number, text[cuts[i] : cuts[i + 1]], len(offsets) // count + 2) for i in range(count)]
+        return pieces
+
+    @torch.inference_mode()
+    def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        index = {text: i for i, text in enumerate(dict.fromkeys(text for pair in pairs for text in pair))}
+        pieces = self._windows(list(index))
+        sums = None
+        for batch in by_length([tokens for _, _, tokens in pieces], _BATCH_TOKENS, padded=True):
+            with self._hardware.autocast():
+                vectors = self._model.encode(
+                    [pieces[i][1] for i in batch],
+                    batch_size=len(batch),
+                    convert_to_tensor=True,
+                    show_progress_bar=False,
+                )
+            sums = torch.zeros(len(index), vectors.shape[1]) if sums is None else sums
+            sums.index_add_(0, torch.tensor([pieces[i][0] for i in batch]), vectors.float().cpu())
+        assert sums is not None
+        old, new = (sums[[index[pair[side]] for pair in pairs]] for side in (0, 1))
+        return torch.cosine_similarity(old, new).clamp(max=self.perfect).tolist()

@@ -1,0 +1,3 @@
+# For your own data on a GPU.
+model: [roberta-base]
+strength_rows: 2000

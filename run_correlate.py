@@ -1,0 +1,31 @@
+"""Turn runs and strength scores into verdicts, the paper's two tables and a report.
+
+python run_correlate.py --results_dir results --output_dir report
+python run_correlate.py --scores_file scores.csv --strength_file strength.csv --latex --pdf
+"""
+
+from pathlib import Path
+
+from augcheck import cli
+from augcheck.console import say
+from augcheck.report import analysis, evidence, imported, output, terminal
+from augcheck.report.arguments import ReportArguments
+
+
+def main(args: ReportArguments) -> None:
+    if args.scores_file:
+        found = imported.read_scores(args.scores_file, args.encoding)
+    else:
+        found = evidence.from_results(Path(args.results_dir))
+    if args.strength_file:
+        imported.add_strength(found, args.strength_file, args.encoding)
+
+    report = analysis.analyse(found)
+    page = output.write(report, Path(args.output_dir), latex=args.latex, pdf=args.pdf)
+    terminal.show_tables(report)
+    terminal.show_answers(report)
+    say(f"\nReport: {page}")
+
+
+if __name__ == "__main__":
+    cli.run(main, ReportArguments, description=__doc__)

@@ -1,0 +1,33 @@
+"""Score how close augmented texts are to their originals. A lower score means a stronger augmentation.
+
+python run_strength.py --augmented_data aug/* --output_dir results
+python run_strength.py --pairs_file pairs.csv --metrics bleu bertscore
+"""
+
+from pathlib import Path
+
+from augcheck import cli, store
+from augcheck.console import say
+from augcheck.errors import require
+from augcheck.strength import run
+from augcheck.strength.arguments import StrengthArguments, StrengthOptions
+
+
+def main(args: StrengthArguments, options: StrengthOptions) -> None:
+    require(bool(args.augmented_data) != bool(args.pairs_file), "Give either --augmented_data or --pairs_file.")
+    if args.pairs_file:
+        sources = [run.from_file(args.pairs_file, args.encoding)]
+    else:
+        sources = [run.from_set(Path(folder)) for folder in args.augmented_data]
+
+    signatures: dict[str, None] = {}
+    for folder in run.score_sources(sources, options, args.precision, args.output_dir):
+        info = store.read(folder, run.KIND).info
+        means = "  ".join(f"{name} {value:.{2 if name == 'bleu' else 4}f}" for name, value in info["means"].items())
+        say(f"{means}  {info['rows']:,} rows in {folder}")
+        signatures |= dict.fromkeys(info["signatures"].values())
+    say("\n".join(signatures))
+
+
+if __name__ == "__main__":
+    cli.run(main, StrengthArguments, StrengthOptions, description=__doc__)
