@@ -55,18 +55,20 @@ _PAPER = [
         "w2v_substitution",
         "vectors.substitution",
         "Replaces 30% of the words by a word2vec neighbour.",
-        "NLTK's word2vec_sample, or --vectors in any language",
+        "NLTK's word2vec_sample (English), or --vectors",
         0.3,
         ("vectors",),
+        english=False,
         rows_per_second=2000,
     ),
     Method(
         "bert_substitution",
         "masked.bert_substitution",
         "Masks 30% of the words in turn and samples BERT's other top candidates.",
-        "--bert_model, in any language",
+        "--bert_model (English by default)",
         0.3,
         ("bert_model", _MODEL),
+        english=False,
         rows_per_second=20,
     ),
     Method(
@@ -205,6 +207,6 @@ def precheck(method: Method, options: MethodOptions) -> None:
 
 def listing() -> str:
     return "\n".join(
-        f"{method.name:22} {method.description}\n{'':22} Needs {method.needs}.{' English only by default.' * method.english}"
+        f"{method.name:22} {method.description}\n{'':22} Needs {method.needs}." + " English only." * method.english
         for method in METHODS.values()
     )

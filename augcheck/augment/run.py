@@ -35,7 +35,7 @@ def reusable(folder: Path, settings: dict[str, Any], overwrite: bool) -> Augment
     """The set that is already there, if it has these settings. One with others needs `overwrite`."""
     found = store.find(folder, KIND)
     if found is None or found.settings == settings:
-        return found and AugmentedSet(folder)
+        return AugmentedSet(folder) if found else None
     old, new = ({**s, **s["recipe"], "recipe": None} for s in (found.settings, settings))
     what = "from other data" if old["train_data"] != new["train_data"] else "with other settings"
     require(
@@ -117,7 +117,7 @@ def _write_chunks(
         yield file
 
 
-def _count(table: pa.Table, text_column: str, copies: int) -> dict[str, int]:
+def _count(table: pa.Table, text_column: str, copies: int) -> dict[str, Any]:
     """A repeat is a changed row that equals an earlier copy of its source. The three counts add up to `rows`."""
     changed = pc.not_equal(table[text_column], table["original_text"])
     total = distinct = pc.sum(changed).as_py()

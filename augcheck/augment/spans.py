@@ -41,7 +41,7 @@ def _phrase_pattern(phrase: str) -> regex.Pattern[str]:
 
 
 def find_words(text: str) -> list[Span]:
-    return [Span(*match.span(), match[0]) for match in _WORD.finditer(text)]
+    return [Span(match.start(), match.end(), match[0]) for match in _WORD.finditer(text)]
 
 
 class Row:
@@ -51,7 +51,7 @@ class Row:
         self.text, self.copy = text, copy
         self.rng = random.Random(f"{key}/{copy}")
         patterns = [_ALWAYS_PROTECTED] * bool(_MAY_HOLD_PROTECTED.search(text)) + list(map(_phrase_pattern, protect))
-        self.protected = [Span(*match.span(), match[0]) for pattern in patterns for match in pattern.finditer(text)]
+        self.protected = [Span(m.start(), m.end(), m[0]) for pattern in patterns for m in pattern.finditer(text)]
 
     @functools.cached_property
     def words(self) -> list[Span]:
@@ -73,7 +73,8 @@ class Row:
 
     def apply(self, edits: Iterable[Edit]) -> str:
         """Edits that overlap an earlier one or lose protected text are dropped. The result is never blank."""
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for edit in sorted(edits):
             kept = [span.text for span in self.touched(edit)] if self.protected else []
             whole = not kept or all(edit.start <= span.start and span.end <= edit.end for span in self.touched(edit))

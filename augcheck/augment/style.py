@@ -45,7 +45,7 @@ def with_articles(text: str, edits: Sequence[Edit]) -> list[Edit]:
     by_start = {edit.start: edit for edit in edits}
     for edit in edits:
         old = _ARTICLE.search(text, max(0, edit.start - 10), edit.start) if edit.text.isascii() else None
-        if old and not is_name(text, article := Edit(*old.span(1), old[1])):
+        if old and not is_name(text, article := Edit(old.start(1), old.end(1), old[1])):
             by_start.setdefault(article.start, article)
     for start, edit in by_start.items():
         if edit.text.lower() in ("a", "an") and (following := _NEXT_WORD.match(text, edit.end)):

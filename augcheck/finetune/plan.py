@@ -72,8 +72,8 @@ def settle(model: str, hyper: Hyperparameters, given: Mapping[str, Any]) -> tupl
     hyper.check()
     flags = arguments.checked_trainer_flags(given)
     config = read_config(model)
-    switches = {name: flags.pop(name) for name in ("fp16", "bf16") if name in flags}
-    asked = [name for name, on in switches.items() if on] or ["fp32"] * bool(switches)
+    switches: dict[str, bool] = {name: flags.pop(name) for name in ("fp16", "bf16") if name in flags}
+    asked: list[str] = [name for name, on in switches.items() if on] or ["fp32"] * bool(switches)
     require(len(asked) < 2, "Give --fp16 or --bf16, not both.")
     hyper = replace(
         hyper,

@@ -17,6 +17,8 @@ class StopAtBest(EarlyStoppingCallback):
     a model whose checkpoint calls those tensors `gamma` and `beta`, as `bert-base-cased` does.
     """
 
+    early_stopping_patience_counter: int
+
     def __init__(self, patience: int, labels: Sequence[int], report: Callable[[dict[str, float]], None]) -> None:
         super().__init__(patience)
         shares = [count / len(labels) for count in Counter(labels).values()]

@@ -77,7 +77,7 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
         loss = f"training loss {entry['train_loss']:.4f}, " if "train_loss" in entry else ""
         log(f"  epoch {entry['epoch']:.3g}: {loss}validation macro-F1 {entry['validation_macro_f1']:.4f}")
 
-    steps = []
+    steps: list[StopAtBest] = []
     with tempfile.TemporaryDirectory() as scratch:
         for rows in stages:
             log(f"Step {len(steps) + 1} of {len(stages)}: {len(rows):,} rows, {'fast' if is_fast else 'plain'} path")
@@ -92,7 +92,9 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
         "loss not finite": not (all(step.finite for step in steps) and np.isfinite(logits).all()),
         "predicts one class": len(set(predictions.tolist())) == 1,
     }
-    results = {f"test_{name}": value for name, value in metrics.scores(labels, predictions, corpus.positive).items()}
+    results: dict[str, Any] = {
+        f"test_{name}": value for name, value in metrics.scores(labels, predictions, corpus.positive).items()
+    }
     results |= {
         "train_rows": sum(map(len, stages)),
         "original_rows": plan.original_rows,

@@ -53,17 +53,6 @@ def load_for_inference(auto_class: Any, name: str, hardware: Any, **options: Any
     return model.to(hardware.device).eval().requires_grad_(False)
 
 
-def halve_linear_layers(model: Any, hardware: Any) -> None:
-    """For use under autocast. Embeddings, normalisation and the residual stream stay in float32, which keeps
-    similarity scores far closer to float32's than a model cast whole.
-    """
-    import torch
-
-    for module in model.requires_grad_(False).modules():
-        if isinstance(module, torch.nn.Linear):
-            module.to(hardware.dtype)
-
-
 def window(tokenizer: Any, config: Any) -> int:
     """How many tokens a model reads. Some tokenizers state no limit, and RoBERTa's first positions are unused."""
     positions = getattr(config, "max_position_embeddings", None) or 512

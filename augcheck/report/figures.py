@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
 from augcheck.report.verdicts import Comparison, mean_f1, percent
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "text.parse_math": False,  # a user's $ is a dollar sign
     "svg.fonttype": "none",

@@ -38,8 +38,7 @@ class Difference:
     seeds: int
     delta: float
     seed_variance: float  # of one seed's difference
-    test_variance: float  # of the mean difference, were the test rows drawn again
-    lasting_test_variance: float  # the part of it that more seeds would not average away
+    test_variance: float  # of the true difference on a new draw of test rows, which more seeds do not lessen
     comparisons: int
 
     @classmethod
@@ -48,20 +47,23 @@ class Difference:
         pairs = [(arm[seed], reference[seed]) for seed in sorted(arm.keys() & reference.keys())]
         if not pairs:
             return None
-        differences, test, lasting = np.array([a.f1 - b.f1 for a, b in pairs]), 0.0, 0.0
+        differences = np.array([a.f1 - b.f1 for a, b in pairs])
         if len(pairs) == 1:
-            return cls(1, float(differences[0]), math.nan, 0.0, 0.0, comparisons)
+            return cls(1, float(differences[0]), math.nan, 0.0, comparisons)
+        over_seeds, over_rows = float(differences.var(ddof=1)), 0.0
         if all(run.predictions is not None for pair in pairs for run in pair):
             effects = np.stack([influence(a) - influence(b) for a, b in pairs])
-            test = float(np.square(effects.mean(0)).sum())
-            lasting = max(0.0, test - float(effects.var(0, ddof=1).sum()) / len(pairs))
-        return cls(len(pairs), float(differences.mean()), float(differences.var(ddof=1)), test, lasting, comparisons)
+            # Seeds that disagree on single rows must differ by at least this much. A few seeds whose scores happen
+            # to coincide therefore cannot make an interval narrow.
+            churn = float(effects.var(0, ddof=1).sum())
+            over_seeds = max(over_seeds, churn)
+            over_rows = max(0.0, float(np.square(effects.mean(0)).sum()) - churn / len(pairs))
+        return cls(len(pairs), float(differences.mean()), over_seeds, over_rows, comparisons)
 
     def _margin(self, seeds: int) -> float:
         """Each variance with its own critical value (Banerjee, 1961), which errs on the wide side."""
-        test = self.lasting_test_variance + (self.test_variance - self.lasting_test_variance) * self.seeds / seeds
         over_seeds = _critical(seeds, self.comparisons) ** 2 * self.seed_variance / seeds
-        return math.sqrt(over_seeds + _critical(math.inf, self.comparisons) ** 2 * test)
+        return math.sqrt(over_seeds + _critical(math.inf, self.comparisons) ** 2 * self.test_variance)
 
     @property
     def interval(self) -> tuple[float, float] | None:

@@ -43,7 +43,7 @@ def write(report: Report, folder: Path, latex: bool = False, pdf: bool = False) 
 
 
 def _write_documents(report: Report, folder: Path, latex: bool, pdf: bool) -> None:
-    plots = {
+    plots: dict[str, Sequence[figures.Plot | None]] = {
         "forests": [figures.forest(comparison) for comparison in report.comparisons],
         "sizes": figures.sizes(report),
         "scatters": figures.scatters(report),
@@ -115,7 +115,8 @@ def _write_csv_files(report: Report, folder: Path) -> None:
     nothing = None, None, None
     _csv(
         folder / "correlations.csv",
-        "task model fraction strategy metric pearson pearson_low pearson_high spearman spearman_low spearman_high methods reason".split(),
+        "task model fraction strategy metric pearson pearson_low pearson_high".split()
+        + "spearman spearman_low spearman_high methods reason".split(),
         (
             [
                 c.task,

@@ -44,7 +44,7 @@ def scores_by_task(comparisons: Sequence[Comparison]) -> dict[str, Scores]:
     for c in comparisons:
         cells = tasks.setdefault(c.task, {})
         arms = [(BASELINE, "none", c.baseline, None)] * bool(c.baseline)
-        for strategy, method, runs, delta in arms + [(a.strategy, a.method, a.runs, a.difference) for a in c.arms]:  # type: ignore[misc]
+        for strategy, method, runs, delta in arms + [(a.strategy, a.method, a.runs, a.difference) for a in c.arms]:
             marks = "*" * (runs.keys() != c.baseline.keys()) + "†" * any(run.flags for run in runs.values())
             cells[c.model, c.fraction, strategy, method] = Score(mean_f1(runs), delta.delta if delta else None, marks)
     if len(tasks) > 1 and (shared := set.intersection(*map(set, tasks.values()))):

@@ -43,4 +43,6 @@ class StrengthArguments:
     pairs_file: str | None = flag(None, "Or a file with the columns original and augmented.")
     encoding: str = flag("utf-8", "The encoding of --pairs_file.")
     output_dir: str = flag("results", "Each set's scores go into a folder under <output_dir>/strength.")
-    precision: str = flag("auto", "auto uses half precision where it is native.", choices=["auto", "fp32"])
+    precision: str = flag(
+        "auto", "auto runs BERTScore in half precision where that is native.", choices=["auto", "fp32"]
+    )

@@ -16,7 +16,7 @@ from augcheck.errors import require
 from augcheck.nn import packed
 from augcheck.nn.batching import by_length
 from augcheck.nn.hardware import Hardware
-from augcheck.nn.loading import fetching, halve_linear_layers, load_tokenizer, window
+from augcheck.nn.loading import fetching, load_tokenizer, window
 
 _BATCH_TOKENS = 1024
 Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
@@ -34,7 +34,10 @@ class BertScore:
             config.num_hidden_layers = layer
             model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hardware.device).eval()
-        halve_linear_layers(self._model, hardware)
+        # Embeddings, normalisation and the residual stream stay in float32, which keeps each score within 0.002.
+        for module in self._model.requires_grad_(False).modules():
+            if isinstance(module, torch.nn.Linear):
+                module.to(hardware.dtype)
         spaced = config.model_type in ("roberta", "gpt2")
         self._tokenizer = load_tokenizer(name, **{"add_prefix_space": True} if spaced else {})
         self._window, self._hardware, self.fast = window(self._tokenizer, config), hardware, packed.supports(config)

@@ -1,4 +1,4 @@
-"""The cosine of SentenceBERT embeddings."""
+"""The cosine of SentenceBERT embeddings. Always in float32: in bf16 single rows move by more than 0.002."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer
 from augcheck import store
 from augcheck.nn.batching import by_length
 from augcheck.nn.hardware import Hardware
-from augcheck.nn.loading import fetching, halve_linear_layers
+from augcheck.nn.loading import fetching
 
 _BATCH_TOKENS = 2048
 
@@ -19,11 +19,9 @@ class SentenceCosine:
     def __init__(self, name: str, hardware: Hardware) -> None:
         with fetching(name):
             self._model = SentenceTransformer(name, device=hardware.device, model_kwargs={"dtype": torch.float32})
-        self._hardware = hardware
-        halve_linear_layers(self._model, hardware)
         version = store.versions()["sentence-transformers"]
         window = self._model.max_seq_length
-        self.signature = f"sbert|{store.identify(name)}|windows:{window}|{hardware.precision}|version:{version}"
+        self.signature = f"sbert|{store.identify(name)}|windows:{window}|fp32|version:{version}"
 
     def _windows(self, texts: list[str]) -> list[tuple[int, str, int]]:
         """Each text in equal pieces that the model reads whole: the text's number, the piece and its tokens."""
@@ -42,15 +40,10 @@ class SentenceCosine:
         pieces = self._windows(list(index))
         sums = None
         for batch in by_length([tokens for _, _, tokens in pieces], _BATCH_TOKENS, padded=True):
-            with self._hardware.autocast():
-                vectors = self._model.encode(
-                    [pieces[i][1] for i in batch],
-                    batch_size=len(batch),
-                    convert_to_tensor=True,
-                    show_progress_bar=False,
-                )
+            texts = [pieces[i][1] for i in batch]
+            vectors = self._model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
             sums = torch.zeros(len(index), vectors.shape[1]) if sums is None else sums
-            sums.index_add_(0, torch.tensor([pieces[i][0] for i in batch]), vectors.float().cpu())
+            sums.index_add_(0, torch.tensor([pieces[i][0] for i in batch]), vectors.cpu())
         assert sums is not None
         old, new = (sums[[index[pair[side]] for pair in pairs]] for side in (0, 1))
         return torch.cosine_similarity(old, new).clamp(max=self.perfect).tolist()

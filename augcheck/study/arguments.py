@@ -101,7 +101,7 @@ def parse(argv: Sequence[str]) -> Settings:
         name = "base" if on_gpu else "small"
         suited = read_recipe(name)
         recipe = {"model": suited["model"], **recipe} if given.recipe else suited
-        choice = f"Using the {'model of the ' * bool(given.recipe)}recipe {name}, which suits a {'GPU' if on_gpu else 'CPU'}."
+        choice = f"Using the {'model of the ' * bool(given.recipe)}recipe {name}, which suits it."
     if any(word.startswith(("--forward_model", "--forward-model")) for word in argv):
         recipe.pop("backward_model", None)  # the recipe's belongs to the recipe's forward model
     study, data, hyper, options, strength, rest = read([*as_flags(recipe), *argv])

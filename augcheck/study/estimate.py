@@ -40,9 +40,9 @@ def estimate(jobs: Sequence[Job], settings: Settings) -> list[float]:
         config = configs[job.model]
         layers = next((config[key] for key in ("num_hidden_layers", "n_layer", "n_layers") if key in config), 12)
         per_row = 24 * layers * width_of(config) ** 2 * min(length, 512) / flops  # one forward pass
-        rows = len(job.corpus.train) * job.fraction * (1 if job.strategy == BASELINE else 1 + copies)
+        trained = len(job.corpus.train) * job.fraction * (1 if job.strategy == BASELINE else 1 + copies)
         validated = len(job.corpus.validation) * (2 if job.strategy == "2-step" else 1)
-        epoch = rows * (3 * per_row + layers * per_layer / BATCH_SIZE) + validated * per_row
+        epoch = trained * (3 * per_row + layers * per_layer / BATCH_SIZE) + validated * per_row
         return 0.5 + min(_USUAL_EPOCHS, settings.hyper.num_train_epochs) * epoch + len(job.corpus.test) * per_row
 
     return [seconds(job) for job in jobs]

@@ -86,9 +86,9 @@ def _describe(study: Study, to_run: int, seconds: float) -> None:
         f"Hardware: {where}. {study.settings.choice}".rstrip(),
         f"Model: {', '.join(args.model)}",
         f"Methods: {', '.join(methods)}",
-        f"Strategies: baseline, {', '.join(args.strategy)}. Fractions: {', '.join(f'{f:g}' for f in args.train_fraction)}."
-        f" Seeds: {args.seeds}.",
-        f"{len(study.runs):,} runs, {to_run:,} still to do. Estimated time: about {in_words(seconds)}, after downloads.",
+        f"Strategies: baseline, {', '.join(args.strategy)}",
+        f"Fractions: {', '.join(f'{f:g}' for f in args.train_fraction)}. Seeds: {args.seeds}.",
+        f"{len(study.runs):,} runs, {to_run:,} still to do. Time: about {in_words(seconds)}, after downloads.",
     ]
     say("\n".join(lines))
 

@@ -12,20 +12,23 @@ NEGATIONS = frozenset(
     "no not n't n’t never neither nor none nobody nothing nowhere without hardly barely scarcely".split()
 )
 FUNCTION_WORDS = NEGATIONS | frozenset(
-    """a an the this that these those some any each every all both either such another other i me my mine myself we us our
-    ours ourselves you your yours yourself he him his himself she her hers herself it its itself they them their theirs
-    themselves who whom whose which what when where why how whether am is are was were be been being do does did done doing
-    have has had having will would shall should can cannot could may might must and or but so yet if because although
-    though while as than then of in on at by for with about against between among into onto through during before after
-    above below to from up down out off over under upon since until per via there here too very just also only even more
-    most less least much many few own same like everyone everything someone something anyone anything one ones two three
-    four five six seven eight nine ten hundred thousand million billion""".split()
+    """a an the this that these those some any each every all both either such another other i me my mine myself we us
+    our ours ourselves you your yours yourself he him his himself she her hers herself it its itself they them
+    their theirs themselves who whom whose which what when where why how whether am is are was were be been
+    being do does did done doing have has had having will would shall should can cannot could may might must and
+    or but so yet if because although though while as than then of in on at by for with about against between
+    among into onto through during before after above below to from up down out off over under upon since until
+    per via there here too very just also only even more most less least much many few own same like everyone
+    everything someone something anyone anything one ones two three four five six seven eight nine ten hundred
+    thousand million billion
+    """.split()
 )
 # Models trained on the web offer these in harmless sentences.
 OBSCENE = frozenset(
-    """anal anus ass asses asshole bastard bitch bitches blowjob boobs cock cocks crap cum cunt dick dicks dildo fag faggot
-    fuck fucked fucking fucks horny milf nigga nigger orgasm penis piss pissed porn porno pussy rape raped retarded shit
-    shitty slut sluts tit tits vagina whore whores""".split()
+    """anal anus ass asses asshole bastard bitch bitches blowjob boobs cock cocks crap cum cunt dick dicks dildo fag
+    faggot fuck fucked fucking fucks horny milf nigga nigger orgasm penis piss pissed porn porno pussy rape
+    raped retarded shit shitty slut sluts tit tits vagina whore whores
+    """.split()
 )
 _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 

@@ -96,11 +96,11 @@ def _respaced(row: Row, new: str) -> list[Edit]:
             place = old[i].start() if i < len(old) else len(row.text)
             edits.append(Edit(place, place, f"{text} " if i < len(old) else f" {text}"))
         elif kind == "replace" and j - i == m - k:  # word for word, so what stands between them stays
-            edits += [Edit(*a.span(), b[0]) for a, b in zip(old[i:j], out[k:m], strict=True)]
+            edits += [Edit(a.start(), a.end(), b[0]) for a, b in zip(old[i:j], out[k:m], strict=True)]
         elif kind == "replace":
             edits.append(Edit(old[i].start(), old[j - 1].end(), text))
         elif kind == "delete":
-            dropped += [Edit(*match.span(), "") for match in old[i:j]]
+            dropped += [Edit(match.start(), match.end(), "") for match in old[i:j]]
     return edits + deletions(row.text, dropped)
 
 

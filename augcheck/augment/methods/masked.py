@@ -33,7 +33,8 @@ class _Job:
     def around(self, word: Span) -> tuple[str, int]:
         """The text near a word with the edits so far, and where the word starts in it."""
         text, start = self.row.text, max(0, word.start - _CONTEXT_CHARACTERS)
-        end, position, parts = word.end + _CONTEXT_CHARACTERS, word.start - start, []
+        end, position = word.end + _CONTEXT_CHARACTERS, word.start - start
+        parts: list[str] = []
         for edit in sorted(edit for edit in self.edits if start <= edit.start and edit.end <= end):
             parts += text[start : edit.start], edit.text
             start = edit.end

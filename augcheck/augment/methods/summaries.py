@@ -61,7 +61,7 @@ def _summarise(row: Row, sentence: Any) -> list[Edit]:
     kept = sorted(whole + [span for span in protected if span.text[0] != "-"])
     if len(kept) < 2 or len(kept) >= len(words):
         return []
-    parts = []
+    parts: list[str] = []
     for word, following in zip(kept, [*kept[1:], None], strict=True):
         gap = row.text[word.end : following.start] if following else ""
         new = word.text

@@ -75,7 +75,7 @@ def _switch(row: Row, sentence: Any) -> list[Edit]:
     for verb in sorted(sentence, key=lambda token: token.dep_ != "ROOT"):
         subject = next((child for child in verb.lefts if child.dep_ in ("nsubj", "nsubjpass")), None)
         object_ = subject is not None and _object(verb)
-        if not object_ or not (first := _phrase(subject)) or not (second := _phrase(object_)):
+        if subject is None or not object_ or not (first := _phrase(subject)) or not (second := _phrase(object_)):
             continue
         whole_words = {first.start, second.start} <= starts and second.end in ends
         if not whole_words or row.touched(first) or row.touched(second) or first.text.lower() == second.text.lower():
