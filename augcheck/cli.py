@@ -22,6 +22,12 @@ _QUIET = {
 }
 
 
+def quieten_libraries() -> None:
+    """They read these variables when they are imported."""
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+
+
 def flag(default: Any, help: str, **options: Any) -> Any:
     """A dataclass field that is also a flag. `options` go to argparse."""
     metadata = {"help": help.replace("%", "%%"), **options}
@@ -45,8 +51,7 @@ def parser_for(classes: Sequence[type], description: str | None = None) -> Any:
 
 def run(main: Callable[..., int | None], *classes: type, description: str | None, keep_rest: bool = False) -> NoReturn:
     """Call `main` with one parsed object per dataclass, then with the other flags if `keep_rest`, and exit."""
-    for name, value in _QUIET.items():
-        os.environ.setdefault(name, value)
+    quieten_libraries()
     # Importing torch and transformers makes millions of objects; the default threshold rescans them for a second.
     gc.set_threshold(200_000, 20, 20)
     try:

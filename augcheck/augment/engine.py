@@ -30,7 +30,7 @@ class Augmenter:
 
     def chunks(self, examples: Sequence[Example]) -> Iterable[Sequence[Example]]:
         """Pieces of a few hundred kilobytes at most, so that memory stays flat and a kill loses little."""
-        limit = 40_000 if self.method.rows_per_second < 100 else 200_000
+        limit = 40_000 if self.method.rows_per_second <= 100 else 200_000
         start = size = 0
         for end, example in enumerate(examples, 1):
             size += (len(example.text) + 20) * self.options.num_copies

@@ -36,6 +36,8 @@ def is_name(text: str, word: Span) -> bool:
 
 
 def article_for(word: str) -> str:
+    if word.isupper() and len(word) <= 3:  # read letter by letter: an FBI agent, a U.K. firm
+        return "an" if word[0] in "AEFHILMNORSX" else "a"
     word = word.lower()
     return "an" if _VOWEL_SOUND.match(word) and not _CONSONANT_SOUND.match(word) else "a"
 
@@ -50,7 +52,8 @@ def with_articles(text: str, edits: Sequence[Edit]) -> list[Edit]:
     for start, edit in by_start.items():
         if edit.text.lower() in ("a", "an") and (following := _NEXT_WORD.match(text, edit.end)):
             word = by_start[following.start(1)].text if following.start(1) in by_start else following[1]
-            by_start[start] = edit._replace(text=match_case(article_for(word), edit.text + word[:2]))
+            case = text if text.isupper() else edit.text.title() if edit.text[0].isupper() else ""
+            by_start[start] = edit._replace(text=match_case(article_for(word), case))
     return sorted(edit for edit in by_start.values() if edit.text != text[edit.start : edit.end])
 
 

@@ -45,7 +45,7 @@ class Table:
 
 def key(name: str) -> str:
     """A column name without case, spaces and the number that tells equal names apart."""
-    return re.sub(r"[\s_-]+| \(column \d+\)$", "", name.casefold())
+    return re.sub(r" \(column \d+\)$|[\s_-]", "", name.casefold())
 
 
 def read_file(file: str, encoding: str, header_names: Collection[str]) -> Table:

@@ -130,8 +130,8 @@ def _choose(job: _Job, candidates: list[str], scores: list[float], same: Callabl
 
 
 def bert_substitution(rate: float, bert_model: str, augment_precision: str) -> Editor:
-    # A lone Latin letter is a piece of some longer word.
-    filler = Filler(bert_model, augment_precision, lambda word: len(word) > 1 or word in "aAI" or not word.isascii())
+    # Outside East Asian scripts, a lone letter is a piece of some longer word.
+    filler = Filler(bert_model, augment_precision, lambda word: len(word) > 1 or word in "aAI" or word > "\u2e80")
     lower = filler.where(lambda word: word == word.lower())
     capital = filler.where(lambda word: word[0].isupper())
     names = filler.where(lambda word: word[0].isupper() and word.lower() not in english.FUNCTION_WORDS)

@@ -1,0 +1,140 @@
+"""Back-translation, abstractive summaries and chat paraphrases."""
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from augcheck.augment import registry
+from augcheck.augment.arguments import MethodOptions
+from augcheck.augment.engine import Augmenter
+from augcheck.augment.methods import chat, generation, translation
+from augcheck.augment.spans import Row
+from augcheck.augment.style import Style, sentences
+from augcheck.data.corpus import Example
+from augcheck.nn.decoding import decode
+
+TEXTS = ["The film was great.", "Bad.", "The soup was dull, said guest 3 at home.", "Dogs bark.", "The book was poor."]
+
+
+def augment(name, texts, **options):
+    return Augmenter(registry.resolve([name])[0], MethodOptions(**options), 0)(
+        [Example(i, t, 0) for i, t in enumerate(texts)]
+    )
+
+
+@pytest.mark.parametrize("family", ["fsmt", "marian", "gpt2"])
+def test_decoding_equals_generate_row_by_row(tiny, family):
+    causal = family == "gpt2"
+    tokenizer = AutoTokenizer.from_pretrained(tiny(family), padding_side="left" if causal else "right")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    model = (AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM).from_pretrained(tiny(family))
+    batch, budgets = tokenizer(TEXTS, padding=True, return_tensors="pt"), [9, 2, 14, 3, 6]
+    ours = decode(model, batch["input_ids"], batch["attention_mask"], [None] * 5, budgets, {tokenizer.eos_token_id})
+    for text, budget, tokens in zip(TEXTS, budgets, ours, strict=True):
+        alone = torch.tensor([tokenizer(text)["input_ids"]])
+        plain = model.generate(alone, max_new_tokens=budget, num_beams=1, forced_eos_token_id=None)
+        assert tokens == plain[0, alone.shape[1] if causal else 1 :].tolist()
+
+    sampled = decode(model, batch["input_ids"], batch["attention_mask"], range(5), [12] * 5, ())
+    assert sampled[2:3] == decode(model, batch["input_ids"][2:3], batch["attention_mask"][2:3], [2], [12], ())
+    assert sampled[2] != ours[2][:12]
+
+
+@pytest.mark.parametrize("family", ["fsmt", "marian"])
+def test_a_round_trip_through_models_that_have_learnt_it(tiny, family):
+    tokenizer = AutoTokenizer.from_pretrained(tiny(family))
+    for name, source, target in ("mt-en-de", "Dogs bark.", "soup film."), ("mt-de-en", "soup film.", "Dogs howl."):
+        torch.manual_seed(0)
+        model = AutoModelForSeq2SeqLM.from_pretrained(tiny(family))
+        inputs, labels = tokenizer(source, return_tensors="pt"), torch.tensor([tokenizer(target)["input_ids"]])
+        start = torch.tensor([[model.generation_config.decoder_start_token_id]])
+        optimizer = torch.optim.Adam(model.parameters(), 0.01)
+        for _ in range(400):
+            logits = model(
+                inputs["input_ids"], decoder_input_ids=torch.cat([start, labels[:, :-1]], 1), use_cache=False
+            ).logits
+            torch.nn.functional.cross_entropy(logits[0], labels[0]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        model.save_pretrained(name)
+        tokenizer.save_pretrained(name)
+    texts = ["Dogs bark.\n\tDogs bark. Dogs bark.", "dogs bark ."]
+    expected = ["Dogs howl.\n\tDogs howl. Dogs howl.", "dogs howl ."]
+    assert augment("back_translation", texts, forward_model="mt-en-de", augment_precision="fp32") == expected
+
+
+def test_each_sentence_goes_through_once_and_none_is_dropped():
+    seen = []
+
+    def rewrite(requests):
+        seen.extend(request.text for request in requests)
+        return [
+            {"Never again.": "", "Then we found bedbugs.": "Bugs <unk>."}.get(r.text, "It was nice.") for r in requests
+        ]
+
+    rows = [Row("The room was lovely. Then we found bedbugs. Never again.", key) for key in "ab"]
+    rows.append(Row("The room was lovely. Ship it to New York.", "c", protect=["New York"]))
+    results = [row.apply(edits) for row, edits in zip(rows, generation.rewriter(rewrite)(rows), strict=True)]
+    assert seen == ["The room was lovely.", "Then we found bedbugs.", "Never again.", "Ship it to New York."]
+    assert results[1:] == ["It was nice. Then we found bedbugs. Never again.", "It was nice. Ship it to New York."]
+
+
+def test_sentences_cover_a_long_text_and_respect_abbreviations():
+    assert [span.text for span in sentences("Mr. Li of the U.S. came. He left!")] == [
+        "Mr. Li of the U.S. came.",
+        "He left!",
+    ]
+    text = "word, " * 500 + "很" * 900
+    assert "".join("".join(span.text.split()) for span in sentences(text)) == "".join(text.split())
+    assert max(len(span.text) for span in sentences(text)) <= 400
+
+
+@pytest.mark.parametrize(
+    ("source", "prose"),
+    [
+        ("it 's -lrb- very -rrb- dull , and i ca n't stay .", "It's (very) dull, and I can't stay."),
+        ("\" We won 't pay $ 2.5 billion , \" Dominick 's said .", "\"We won't pay $2.5 billion,\" Dominick's said."),
+        ("Plain text, isn't it?", "Plain text, isn't it?"),
+    ],
+)
+def test_a_treebanks_style_goes_to_prose_and_back(source, prose):
+    assert Style.of(source).to_prose(source) == prose
+    assert Style.of(source).restore(prose, source) == source
+
+
+def test_german_leftovers_and_lost_clauses_are_rejected():
+    source = "The Berlin film was not very good at all, I have to say."
+    assert translation.is_translated("The Berlin movie wasn't good, I must say.", source)
+    assert not translation.is_translated("The Berlin film was nicht very good, I have to say.", source)
+    assert not translation.is_translated("The film.", source)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('Sure! Here is a reworded version:\n\n"The soup was chilly."\nHope that helps!', "The soup was chilly."),
+        ("Paraphrase: The soup was chilly.", "The soup was chilly."),
+        ("I'm sorry, I cannot do that.", ""),
+    ],
+)
+def test_chat_around_a_paraphrase_is_removed(reply, answer):
+    assert chat.answer_only(reply, "The soup was cold.") == answer
+
+
+def test_real_prompted_models():
+    texts = ["A man is purchasing a small automobile", "it 's a long road ."]
+    translated = augment("back_translation", texts, forward_model="google/flan-t5-small", num_copies=2)
+    assert translated[0] != texts[0] and translated[0].startswith("A man") and not translated[0].endswith(".")
+    assert all(text.islower() and text.endswith(" .") for text in translated[2:])
+
+    story = (
+        "The council met on Monday. It agreed to build a new bridge over the river. Work on the bridge starts in May."
+    )
+    (summary,) = augment("summarization", [story], summary_model="google/flan-t5-small")
+    assert len(summary) < len(story) and "bridge" in summary
+
+
+def test_a_real_chat_model():
+    texts = ["The movie was very long and quite boring.", "My aunt chopped a large onion for the soup."]
+    new = augment("llm_paraphrase", texts, llm_model="HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert new != texts and "onion" in new[1] and all("\n" not in text and ":" not in text for text in new)

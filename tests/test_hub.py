@@ -1,0 +1,75 @@
+"""The real Hub client against a stand-in on loopback."""
+
+import io
+import sys
+import threading
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+import yaml
+from datasets import load_from_disk
+from helpers import ROOT, finish, reviews, start, write_csv
+from hub_stand_in import REPO, Hub
+
+
+@pytest.fixture
+def hub():
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def run(hub, script, *flags, status=0):
+    env = {
+        "HF_ENDPOINT": hub.url,
+        "HF_HOME": str(Path("home").resolve()),
+        "HF_TOKEN": "made-up",
+        "HF_HUB_DISABLE_XET": "1",
+    }
+    return finish(start(sys.executable, ROOT / script, *flags, **env, HF_HUB_OFFLINE="0"), status)
+
+
+def push(hub, *flags, status=0):
+    file = write_csv("reviews.csv", [("text", "label", "email"), *((*row, "a@b.c") for row in reviews(40))])
+    return run(
+        hub, "run_augment.py", "--train_file", file, "--push_to_hub", "--hub_dataset_id", REPO, *flags, status=status
+    )
+
+
+def test_a_failed_push_can_be_repeated_and_is_private_with_a_config_and_card_per_method(hub):
+    hub.refuse = True
+    assert (
+        "error: Could not push"
+        in push(hub, "--method", "aeda", "copy", "--protect", "Ana Secret", status=1).splitlines()[-1]
+    )
+    stamp = Path("aug/aeda/state.json").stat().st_mtime_ns
+    hub.refuse = False
+    push(hub, "--method", "aeda", "copy", "--protect", "Ana Secret")
+    push(hub, "--method", "aeda", "--protect", "Ana Secret")
+    assert hub.private and Path("aug/aeda/state.json").stat().st_mtime_ns == stamp
+
+    sent = pq.read_table(io.BytesIO(hub.files["reviews-aeda/train-00000-of-00001.parquet"]))
+    assert sent.column_names == ["text", "label", "source_index", "original_text"]
+    assert sent.to_pydict() == load_from_disk("aug/aeda").to_dict()
+    _, metadata, card = hub.files["README.md"].decode().split("---", 2)
+    assert [config["config_name"] for config in yaml.safe_load(metadata)["configs"]] == ["reviews-aeda", "reviews-copy"]
+    assert card.count("## `reviews-aeda`") == card.count("## `reviews-copy`") == 1
+    assert '"rows": 28' in card and '"neg"' in card and f'load_dataset("{REPO}", "reviews-copy"' in card
+    assert "Secret" not in card
+
+
+def test_an_existing_public_repository_needs_the_flag(hub):
+    hub.private = False
+    assert "is public. Add --public" in push(hub, "--method", "copy", status=1)
+    assert not hub.files and not hub.blobs
+    push(hub, "--method", "copy", "--public")
+    assert "README.md" in hub.files
+
+
+def test_what_the_hub_does_not_have_gets_one_line(hub, data):
+    output = run(hub, "run_finetune.py", *data, "--model", "no-such-model", status=1)
+    assert output.count("\n") == 1 and "Could not load the model no-such-model" in output
+    output = run(hub, "run_augment.py", "--task", "mrpc", "--method", "copy", status=1)
+    assert output.count("\n") == 1 and "--data_dir" in output

@@ -1,0 +1,43 @@
+"""Installed outside the checkout, from the committed tree: `make test-install`."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import BERT_TINY, ROOT, finish, runs, start
+
+pytestmark = pytest.mark.install
+
+
+def test_from_a_wheel_and_from_a_git_url(data):
+    finish(start("git", "clone", "--quiet", ROOT, "clone"))
+    finish(start(sys.executable, "-m", "build", "--outdir", "dist", "clone"))
+    finish(start(sys.executable, "-m", "venv", "env"))
+    bin_ = Path("env/bin").resolve()
+    for name, source in ("wheel", next(Path("dist").glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}"):
+        finish(start(bin_ / "pip", "uninstall", "--yes", "augcheck"))
+        finish(start(bin_ / "pip", "install", "--constraint", ROOT / "constraints.txt", source))
+        training = *data, "--model", BERT_TINY, "--num_train_epochs", 1
+        aug, results = f"{name}/aug/word_paraphrase", f"{name}/results"
+        for command in [
+            ("python", "-m", "run_augment", *data, "--method", "word_paraphrase", "--output_dir", f"{name}/aug"),
+            ("accelerate", "launch", "-m", "run_finetune", *training, "--augmented_data", aug, "--output_dir", results),
+            ("python", "-m", "run_strength", "--augmented_data", aug, "--metrics", "bleu", "--output_dir", results),
+            ("python", "-m", "run_correlate", "--results_dir", results, "--output_dir", f"{name}/report"),
+            (
+                "augcheck",
+                *training,
+                "--method",
+                "word_paraphrase",
+                "--seeds",
+                1,
+                "--metrics",
+                "bleu",
+                "--output_dir",
+                name,
+            ),
+        ]:
+            output = finish(start(bin_ / command[0], *command[1:]))
+        assert (
+            "5 runs, 4 still to do" in output and len(runs(results)) == 5 and Path(name, "report/report.html").is_file()
+        )
