@@ -77,9 +77,9 @@ def plain_generate(examples):
 
 header("method", "rows", "rival, rows/s", "augcheck, rows/s", "ratio", "words changed a row, rival / augcheck")
 for method, size, rival_rate, variants in [
-    ("bert_substitution", 96, 0.28, {"": {}, ", float32": {"augment_precision": "fp32"}}),
-    ("w2v_substitution", 2000, 0.25, {"": {}}),
-    ("synonym_substitution", len(train), 0.19, {"": {}}),
+    ("bert_substitution", 96, 0.22, {"": {}, ", float32": {"augment_precision": "fp32"}}),
+    ("w2v_substitution", len(train), 0.205, {"": {}}),
+    ("synonym_substitution", len(train), 0.18, {"": {}}),
     ("word_deletion", len(train), 0.2, {"": {}}),
     ("char_substitution", len(train), 0.27, {"": {}}),
 ]:

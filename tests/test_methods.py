@@ -13,10 +13,11 @@ from helpers import BERT_TINY, reviews
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from augcheck import resources
 from augcheck.augment import registry
 from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.engine import Augmenter
-from augcheck.augment.methods import english, masked
+from augcheck.augment.methods import english, masked, vectors
 from augcheck.augment.spans import Row, find_words
 from augcheck.augment.style import article_for
 from augcheck.data.corpus import Example
@@ -206,11 +207,27 @@ def test_known_results(name, text, expected):
 
 @pytest.mark.parametrize("form", ["glove.txt", "word2vec.txt", "word2vec.bin"])
 def test_users_own_vectors(form):
-    vectors = {"hund": (1.0, 0.1), "wolf": (1.0, 0.2)}
+    table = {"hund": (1.0, 0.1), "wolf": (1.0, 0.2)}
     head = b"" if form == "glove.txt" else b"2 2\n"
     cell = (lambda v: struct.pack("<2f", *v)) if form.endswith("bin") else (lambda v: b"%f %f " % v)
-    Path(form).write_bytes(head + b"".join(word.encode() + b" " + cell(v) + b"\n" for word, v in vectors.items()))
+    Path(form).write_bytes(head + b"".join(word.encode() + b" " + cell(v) + b"\n" for word, v in table.items()))
     assert variants("w2v_substitution", "Hund !", 1, vectors=form) == ["Wolf !"]
+
+
+def test_the_neighbour_shortlist_equals_an_exact_search():
+    neighbours = vectors.Neighbours(resources.nltk_package(resources.WORD2VEC) / "pruned.word2vec.txt")
+    rows = list(range(0, 20_000, 100))
+    exact = (neighbours._matrix[rows] @ neighbours._matrix.T).topk(30).values
+    found = (neighbours._matrix[rows] @ neighbours._matrix.T).gather(1, neighbours.nearest(rows))
+    torch.testing.assert_close(found, exact, atol=1e-5, rtol=0)
+
+
+def test_the_dictionary_equals_lemminflects_public_answers():
+    import lemminflect
+
+    for word in "be", "saw", "better", "mice", "dream", "all", "zxqv":
+        assert english._dictionary()[0].get(word, {}) == lemminflect.getAllLemmas(word)
+        assert english._dictionary()[1].get(word, {}) == lemminflect.getAllInflections(word)
 
 
 def test_ppdb_gives_equivalent_pairs_only():

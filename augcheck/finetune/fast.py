@@ -79,5 +79,7 @@ def seen_rows_only(model: Any, seen: Iterable[int]) -> Iterator[None]:
     model.set_input_embeddings(small)
     yield
     with torch.no_grad():
-        table.weight.mul_(small.weight[-1])[small.seen] = small.weight[:-1]
+        if (small.weight[-1] != 1).any():  # only with weight decay; the table is mapped from disk until written
+            table.weight.mul_(small.weight[-1])
+        table.weight[small.seen] = small.weight[:-1]
     model.set_input_embeddings(table)

@@ -30,6 +30,7 @@ OBSCENE = frozenset(
     raped retarded shit shitty slut sluts tit tits vagina whore whores
     """.split()
 )
+Table = dict[str, dict[str, tuple[str, ...]]]
 _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 
 
@@ -72,9 +73,7 @@ def may_stand_in(word: str) -> bool:
 
 
 def is_known(word: str) -> bool:
-    import lemminflect
-
-    return word in FUNCTION_WORDS or bool(lemminflect.getAllLemmas(word))
+    return word in FUNCTION_WORDS or word in _dictionary()[0]
 
 
 def word_class(tag: str) -> str | None:
@@ -82,23 +81,35 @@ def word_class(tag: str) -> str | None:
 
 
 @functools.cache
-def inflections(lemma: str, kind: str) -> dict[str, tuple[str, ...]]:
-    """Dictionary forms only: a guessed form, such as "beautifuller", is worse than none."""
-    import lemminflect
+def _dictionary() -> tuple[Table, Table]:
+    """Each word's lemmas by word class, and each lemma's forms by tag.
 
-    forms = lemminflect.getAllInflections(lemma, kind)
+    These are lemminflect's own tables: its look-up functions deep-copy every answer, which doubles a method's time.
+    """
+    from lemminflect import Inflections, Lemmatizer
+
+    def corrected(table: Table, corrections: Table) -> Table:
+        return table | {word: table.get(word, {}) | entry for word, entry in corrections.items()}
+
+    lemmas, forms = Lemmatizer(), Inflections()
+    return corrected(lemmas._getLemmaDict(), lemmas._getOverridesDict()), corrected(
+        forms._getInflDict(), forms._getOverridesDict()
+    )
+
+
+def inflections(lemma: str) -> dict[str, tuple[str, ...]]:
+    """Dictionary forms only: a guessed form, such as "beautifuller", is worse than none."""
+    forms = _dictionary()[1].get(lemma, {})
     return {"VBN": forms["VBD"]} | forms if "VBD" in forms else forms  # regular verbs list one past form
 
 
 @functools.cache
 def readings(word: str) -> dict[str, str]:
     """Each Penn tag that a lower-case word can have, with its lemma under that tag."""
-    import lemminflect
-
     found: dict[str, str] = {}
-    for kind, lemmas in lemminflect.getAllLemmas(word).items():
+    for kind, lemmas in _dictionary()[0].get(word, {}).items():
         for lemma in lemmas if kind in _WORD_CLASSES.values() else ():
-            for tag, forms in inflections(lemma, kind).items():
+            for tag, forms in inflections(lemma).items():
                 # Most nouns list their singular as a rare second plural.
                 if word in (forms[:1] if tag == "NNS" else forms) and word_class(tag) == kind:
                     found.setdefault(tag, lemma)
@@ -106,16 +117,17 @@ def readings(word: str) -> dict[str, str]:
 
 
 def inflect(lemma: str, tag: str) -> str | None:
-    return inflections(lemma, word_class(tag)).get(tag, [None])[0]
+    return inflections(lemma).get(tag, [None])[0]
 
 
 def related(word: str, other: str) -> bool:
     """Forms or spellings of one word: `film` and `films`, `colour` and `color`."""
-    if set(readings(word).values()) & set(readings(other).values()):
+    if not set(readings(word).values()).isdisjoint(readings(other).values()):
         return True
     return _skeleton(word) == _skeleton(other)
 
 
+@functools.cache
 def _skeleton(word: str) -> str:
     for british, american in ("our", "or"), ("is", "iz"), ("ys", "yz"), ("tre", "ter"), ("ll", "l"), ("ey", "ay"):
         word = word.replace(british, american)

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from augcheck import resources
@@ -26,6 +27,10 @@ def _wordnet() -> Any:
         def map_wn(self, version: str = "wordnet") -> None:
             """The map serves other languages only, and takes a second to build."""
 
+        def offsets(self, lemma: str, kind: str) -> list[int]:
+            """A lemma's synsets, most frequent first, without the cost of parsing them."""
+            return self._lemma_pos_offset_map.get(lemma, {}).get(_WORDNET_CLASSES[kind], [])
+
     root = resources.nltk_package(resources.WORDNET)
     nltk.data.path.append(str(root.parent.parent))  # NLTK opens files under its own paths only
     with warnings.catch_warnings(action="ignore"):
@@ -41,17 +46,20 @@ def _counts() -> dict[str, int]:
 
 @functools.cache
 def _senses(lemma: str, kind: str) -> list[Any]:
-    """Most frequent first."""
-    return [sense for sense in _wordnet().lemmas(lemma, _WORDNET_CLASSES[kind]) if sense.name() == lemma]
+    """The most frequent ones, in that order."""
+    synsets = (
+        _wordnet().synset_from_pos_and_offset(_WORDNET_CLASSES[kind], at) for at in _wordnet().offsets(lemma, kind)
+    )
+    return list(islice((sense for synset in synsets for sense in synset.lemmas() if sense.name() == lemma), _SENSES))
 
 
 @functools.cache
 def synonyms(word: str, tag: str) -> dict[str, float]:
     """Synonyms in the word's own inflection, weighted towards its usual senses and their usual words."""
     senses = _senses(english.readings(word).get(tag, ""), tag[:2])
-    uses = [_counts().get(sense.key(), 0) + 1 for sense in senses[:_SENSES]]
+    uses = [_counts().get(sense.key(), 0) + 1 for sense in senses]
     found: dict[str, float] = {}
-    for sense, used in zip(senses, uses, strict=False):
+    for sense, used in zip(senses, uses, strict=True):
         if used * 2 < uses[0] or _is_offensive(sense.synset()):
             continue
         for other in sense.synset().lemmas():
@@ -67,8 +75,9 @@ def synonyms(word: str, tag: str) -> dict[str, float]:
             ):
                 continue
             # A reader must take the synonym in this sense, and it must not be far rarer than the word.
-            own = _senses(name, tag[:2])
-            usual = own[0].synset() == sense.synset() or count * 2 >= _counts().get(own[0].key(), 0) > 0
+            usual = _wordnet().offsets(name, tag[:2])[:1] == [sense.synset().offset()] or (
+                count and count * 2 >= _counts().get(_senses(name, tag[:2])[0].key(), 0)
+            )
             if usual and (count + 1) * 10 >= min(used, 30):
                 found[form] = found.get(form, 0) + used * (count + 1) ** 0.5
     return found

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import torch
 from pyarrow import csv
 
 from augcheck import resources
@@ -12,6 +13,7 @@ from augcheck.augment.methods import english
 from augcheck.augment.spans import Edit, Editor, Row
 from augcheck.augment.style import match_case, with_articles
 from augcheck.errors import UserError, brief
+from augcheck.nn.hardware import detect
 
 _SEARCHED = 30  # neighbours looked at
 _KEPT = 5  # of which the nearest that fit are drawn from
@@ -51,25 +53,30 @@ def _read_binary(data: bytes, count: int, width: int) -> tuple[list[str], np.nda
 
 class Neighbours:
     def __init__(self, path: Path) -> None:
-        import torch
-
         words, matrix = read_vectors(path)
         plain = [i for i, word in enumerate(words) if word.isalpha() and word == word.lower()]
         self._words = [words[i] for i in plain]
-        self._index = {word: i for i, word in enumerate(self._words)}
+        self.index = {word: i for i, word in enumerate(self._words)}
         self._matrix = torch.nn.functional.normalize(torch.from_numpy(matrix[plain]), dim=1)
+        self._rough = self._matrix.to(detect(use_cpu=True).dtype)
         self.of: dict[str, list[str]] = {}
 
     def search(self, words: set[str]) -> None:
         """One matrix product for all the words not met before."""
-        new = sorted(word for word in words - self.of.keys() if word in self._index)
+        new = sorted(words - self.of.keys())
         step = max(1, 2**23 // max(1, len(self._words)))
         for start in range(0, len(new), step):
             batch = new[start : start + step]
-            similarity = self._matrix[[self._index[word] for word in batch]] @ self._matrix.T
-            nearest = similarity.topk(min(_SEARCHED, len(self._words))).indices.tolist()
-            for word, indices in zip(batch, nearest, strict=True):
+            for word, indices in zip(batch, self.nearest([self.index[word] for word in batch]).tolist(), strict=True):
                 self.of[word] = self._fitting(word, [self._words[i] for i in indices])
+
+    def nearest(self, rows: list[int]) -> torch.Tensor:
+        """Half precision draws up a shortlist, and float32 orders it."""
+        shortlist = (
+            (self._rough[rows] @ self._rough.T).topk(min(_SEARCHED + 10, len(self._words)), sorted=False).indices
+        )
+        exact = (self._matrix[shortlist] @ self._matrix[rows, :, None])[..., 0]
+        return shortlist.gather(1, exact.argsort(descending=True)[:, :_SEARCHED])
 
     @staticmethod
     def _fitting(word: str, nearest: list[str]) -> list[str]:
@@ -90,16 +97,22 @@ def substitution(rate: float, vectors: str | None) -> Editor:
     english.readings("word")  # loads the dictionary
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
-        candidates = [[word for word in row.words if english.is_content(row, word)] for row in rows]
-        neighbours.search({word.text.lower() for words in candidates for word in words})
-        edits = []
-        for row, words in zip(rows, candidates, strict=True):
-            known = row.shuffled(word for word in words if neighbours.of.get(word.text.lower()))
-            drawn = [
-                word._replace(text=match_case(row.rng.choice(neighbours.of[word.text.lower()]), word.text))
-                for word in known[: row.quota(rate, len(row.words))]
-            ]
-            edits.append(with_articles(row.text, drawn))
-        return edits
+        known = (
+            row.shuffled(w for w in row.words if w.text.lower() in neighbours.index and english.is_content(row, w))
+            for row in rows
+        )
+        queues, wanted = list(known), [row.quota(rate, len(row.words)) for row in rows]
+        edits: list[list[Edit]] = [[] for _ in rows]
+        # In rounds, so that only drawn words are searched. One without a fitting neighbour makes way for the next.
+        while drawn := [
+            (i, queue.pop())
+            for i, queue in enumerate(queues)
+            for _ in range(min(len(queue), wanted[i] - len(edits[i])))
+        ]:
+            neighbours.search({word.text.lower() for _, word in drawn})
+            for i, word in drawn:
+                if options := neighbours.of[word.text.lower()]:
+                    edits[i].append(Edit(word.start, word.end, match_case(rows[i].rng.choice(options), word.text)))
+        return [with_articles(row.text, row_edits) for row, row_edits in zip(rows, edits, strict=True)]
 
     return edit
