@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -52,6 +53,8 @@ def parser_for(classes: Sequence[type], description: str | None = None) -> Any:
 def run(main: Callable[..., int | None], *classes: type, description: str | None, keep_rest: bool = False) -> NoReturn:
     """Call `main` with one parsed object per dataclass, then with the other flags if `keep_rest`, and exit."""
     quieten_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe's encoding may lack a character of some row
     # Importing torch and transformers makes millions of objects; the default threshold rescans them for a second.
     gc.set_threshold(200_000, 20, 20)
     try:

@@ -16,11 +16,12 @@ from pathlib import Path
 
 from augcheck import cli, store
 from augcheck.console import say
-from augcheck.errors import UserError
+from augcheck.errors import UserError, require
 
 WORDNET = "corpora/wordnet"
 POLARITY = "corpora/sentence_polarity"
 WORD2VEC = "models/word2vec_sample"
+_ON_CONDA_FORGE = WORDNET, POLARITY, WORD2VEC
 SPACY_MODEL = "en_core_web_sm"
 
 
@@ -50,8 +51,12 @@ def nltk_package(name: str) -> Path:
             shutil.unpack_archive(archive, Path(scratch) / "unpacked")
             _install(Path(scratch) / "unpacked" / target.name, target)
         else:
-            with _conda_forge("nltk_data", f"python -m nltk.downloader {target.name}") as prefix:
-                for package in WORDNET, POLARITY, WORD2VEC:  # one large download holds all three
+            command = f"python -m nltk.downloader {target.name}"
+            require(
+                name in _ON_CONDA_FORGE, f"Could not fetch {target.name}. With a network connection, run: {command}"
+            )
+            with _conda_forge("nltk_data", command) as prefix:
+                for package in _ON_CONDA_FORGE:  # one large download holds them all
                     _install(next(prefix.rglob(f"nltk_data/{package}")), cache_dir() / "nltk_data" / package)
     return target
 
@@ -101,7 +106,7 @@ def _conda_forge(package: str, ordinary_route: str) -> Iterator[Path]:
 
 
 def fetch_all() -> None:
-    for name in WORDNET, POLARITY, WORD2VEC:
+    for name in _ON_CONDA_FORGE:
         nltk_package(name)
     spacy_model()
 

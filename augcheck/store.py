@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -112,11 +112,16 @@ def hidden_sibling(folder: Path, purpose: str) -> Path:
 def locked(folder: Path) -> Iterator[None]:
     """Wait until no other command works on `folder`. The system frees the lock when its holder dies."""
     folder = folder.resolve()
-    with FileLock(folder.parent / ".locks" / folder.name):
+    lock = hidden_sibling(folder, "lock")
+    with FileLock(lock):
         previous = hidden_sibling(folder, "old")
         if previous.exists() and not folder.exists():  # killed between the two renames in `writing`
             previous.rename(folder)
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows refuses, and removes it on release
+                lock.unlink()  # a waiter notices, and locks a new file
 
 
 @contextmanager

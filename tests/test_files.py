@@ -65,6 +65,7 @@ FORMS = {
     "empty columns": lambda: write_csv("f.csv", [(*row, "", "") for row in (HEADER, *ROWS)]),
     "title": lambda: write_csv("f.csv", [("Reviews",), ("Exported", "2 May"), (), HEADER, *ROWS]),
     "title, unknown names": lambda: write_csv("f.csv", [("Reviews", ""), ("Meinung", "Urteil"), *ROWS], delimiter=";"),
+    "label column named like a class": lambda: write_csv("f.csv", [("text", "neg"), *ROWS]),
     "no header": lambda: write_csv("f.csv", ROWS),
     "no header, label first": lambda: write_csv("f.csv", [row[::-1] for row in ROWS]),
     "header case": lambda: write_csv("F.CSV", [(" Text ", "LABEL"), *ROWS]),
@@ -115,9 +116,14 @@ def test_quoted_text_over_several_lines():
 
 
 def test_numeric_labels_sort_as_numbers_however_written():
-    labels = ["1", "1.0", "10", "2", " 2 ", "-1"] * 5
+    labels = ["1", "1.0", "10", "1e+01", "2", " 2 ", "-1", "NaN", "#DIV/0!"] * 5
     corpus = load(write_csv("f.csv", [HEADER, *((f"text {i}", label) for i, label in enumerate(labels))]))
-    assert corpus.labels == ["-1", "1", "2", "10"]
+    assert corpus.labels == ["-1", "1", "2", "10"] and "left out 10 rows" in corpus.notes[0]
+
+
+def test_among_words_none_is_a_class():
+    labels = ["none", "Spam", "spam.", "ｓｐａｍ", "Spam"] * 3
+    assert load(write_csv("f.csv", [HEADER, *((f"t {i}", y) for i, y in enumerate(labels))])).labels == ["none", "Spam"]
 
 
 def test_rows_sorted_by_label_give_the_same_splits():

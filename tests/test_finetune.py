@@ -326,7 +326,7 @@ def test_on_a_gpu_runs_learn_and_repeat(call, tiny, data, family, precision):
         precision,
     )
     for folder in "ab":
-        call("run_finetune", *flags, "--output_dir", folder)
+        call("run_finetune", *flags, "--full_determinism", "--output_dir", folder)
     (results,) = runs("a").values()
     assert results["test_f1"] > 0.8 and not results["flags"] and not results["hardware"].startswith("CPU")
     assert logits("a") == logits("b")

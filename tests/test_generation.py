@@ -121,6 +121,11 @@ def test_chat_around_a_paraphrase_is_removed(reply, answer):
     assert chat.answer_only(reply, "The soup was cold.") == answer
 
 
+def test_a_paraphrase_that_loses_the_negation_is_rejected():
+    assert chat.answer_only("The soup was warm.", "The soup wasn't warm.") == ""
+    assert chat.answer_only("The soup was not hot.", "The soup wasn't warm.") == "The soup was not hot."
+
+
 def test_real_prompted_models():
     texts = ["A man is purchasing a small automobile", "it 's a long road ."]
     translated = augment("back_translation", texts, forward_model="google/flan-t5-small", num_copies=2)

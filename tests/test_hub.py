@@ -1,6 +1,7 @@
 """The real Hub client against a stand-in on loopback."""
 
 import io
+import socket
 import sys
 import threading
 from pathlib import Path
@@ -9,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from datasets import load_from_disk
-from helpers import ROOT, finish, reviews, start, write_csv
+from helpers import BERT_TINY, ROOT, finish, reviews, start, write_csv
 from hub_stand_in import REPO, Hub
+from transformers import AutoModel, AutoTokenizer
 
 
 @pytest.fixture
@@ -66,6 +68,17 @@ def test_an_existing_public_repository_needs_the_flag(hub):
     assert not hub.files and not hub.blobs
     push(hub, "--method", "copy", "--public")
     assert "README.md" in hub.files
+
+
+def test_without_the_hub_a_cached_model_loads_and_another_gets_one_line(data):
+    AutoTokenizer.from_pretrained(BERT_TINY), AutoModel.from_pretrained(BERT_TINY)
+    with socket.socket() as closed:  # bound, but not listening
+        closed.bind(("127.0.0.1", 0))
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_VERBOSITY": "warning"}
+        command = sys.executable, ROOT / "run_finetune.py", *data, "--num_train_epochs", 1, "--model"
+        assert "Retrying" not in finish(start(*command, BERT_TINY, **env))
+        output = finish(start(*command, "someone/model", **env), status=1)
+    assert output.count("\n") == 1 and "the connection to the Hub" in output
 
 
 def test_what_the_hub_does_not_have_gets_one_line(hub, data):

@@ -22,7 +22,7 @@ def test_the_layout_of_an_augmented_set(call):
     train = load_corpus(DataArguments(train_file=file)).train
     assert list(made["source_index"]) == [example.source_index for example in train for _ in range(3)]
     assert all((row["sentence1"], row["original_text"], row["label"]) == rows[row["source_index"]] for row in made)
-    assert [path.name for path in Path("aug").glob("[!.]*")] == ["word_deletion"]
+    assert [path.name for path in Path("aug").iterdir()] == ["word_deletion"]
 
 
 def test_a_task_keeps_its_label_names(call):

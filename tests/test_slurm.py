@@ -34,7 +34,7 @@ def slurm():
             SlurmdPort={free_port()}
             CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
             SlurmUser=root
-            AuthInfo=socket={folder}/munge
+            AuthInfo=socket={folder}/munge,cred_expire=10
             StateSaveLocation={folder}
             SlurmdSpoolDir={folder}/spool
             SlurmctldPidFile={folder}/ctld.pid

@@ -1,20 +1,34 @@
 """One label map for all splits."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from augcheck.errors import require
 
 MAX_CLASSES = 2_000
-_INTEGER = re.compile(r"([-+]?\d{1,18})(?:[.,]0+)?")
+_NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d+|,0)?(?:e[-+]?0\d)?")
+_INTEGER = re.compile(r"-?\d{1,18}")
+_CELL_ERROR = re.compile(r"#(?:n/a|div/0!|value!|ref!|name\?|num!|null!)")
+_NOT_A_NUMBER = {"nan", "na", "n/a", "null", "none", "<na>"}
 
 
 def identity(label: str) -> str:
     """What makes two labels the same: `Pos` is `pos `, and `1.0` is `1`."""
-    label = " ".join(label.split())
-    number = _INTEGER.fullmatch(label)
-    return str(int(number[1])) if number else label.casefold()
+    label = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    label = label.removesuffix(".") or label
+    whole = _NUMBER.fullmatch(label) and (number := float(label.replace(",", "."))).is_integer()
+    return str(int(number)) if whole else label
+
+
+def missing(labels: Iterable[str]) -> set[str]:
+    """The cells that stand for no label: spreadsheet errors, and `NaN` among numbers. Among words `none` is a class."""
+    identities = {label: identity(label) for label in set(labels) if label.strip()}
+    errors = {label for label, name in identities.items() if _CELL_ERROR.fullmatch(name)}
+    words = {label for label, name in identities.items() if not _NUMBER.fullmatch(name)} - errors
+    among_numbers = len(identities) - len(errors) - len(words) > 1
+    return errors | words if among_numbers and all(identities[word] in _NOT_A_NUMBER for word in words) else errors
 
 
 class LabelMap:

@@ -7,7 +7,7 @@ from pathlib import Path
 from augcheck.data import columns, sources, splits, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.labels import LabelMap, identity
+from augcheck.data.labels import LabelMap, identity, missing
 from augcheck.data.tables import Table
 from augcheck.data.tasks import load_task
 from augcheck.errors import require, some
@@ -49,9 +49,9 @@ def from_tables(name: str, given: Mapping[str, Table], args: DataArguments, hold
             parts[split] = _examples(table, own, _usable_rows(table, own, notes), labels, trained)
     _remove_leaks(parts, notes)
 
-    if hold_out and (missing := [split for split in splits.HELD_OUT_SHARES if split not in parts]):
-        parts |= splits.cut(parts["train"], missing)
-        notes.append(f"The {' and '.join(missing)} rows are cut from {train.name}, and are never augmented.")
+    if hold_out and (absent := [split for split in splits.HELD_OUT_SHARES if split not in parts]):
+        parts |= splits.cut(parts["train"], absent)
+        notes.append(f"The {' and '.join(absent)} rows are cut from {train.name}, and are never augmented.")
     if hold_out and (rare := sorted(trained - {example.label for example in parts["test"]})):
         sizes = Counter(example.label for example in parts["train"])
         listed = some([f"{labels.names[label]!r} ({sizes[label]} in train)" for label in rare])
@@ -64,7 +64,8 @@ def _usable_rows(table: Table, chosen: Columns, notes: list[str]) -> list[int]:
     lacking: set[int] = set()
     for column in filter(None, chosen):
         cells = table.columns[column]
-        if rows := [row for row, cell in enumerate(cells) if not cell.strip()]:
+        blanks = missing(cells) if column == chosen.label and column not in table.classes else ()
+        if rows := [row for row, cell in enumerate(cells) if not cell.strip() or cell in blanks]:
             count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
             notes.append(f"{table.name}: left out {count} with nothing in {column!r}: {table.where(rows)}.")
             lacking.update(rows)

@@ -175,9 +175,9 @@ def _width(cells: Sequence[str]) -> int:
 def _find_header(rows: Sequence[list[str]], names: set[str]) -> tuple[int, bool]:
     """Where the table starts, and whether its first row is a header."""
 
-    def recurs(start: int) -> bool:
+    def recurs(start: int, known_only: bool = False) -> bool:
         """Labels and numbers show that a row is data: a column's name does not come again below it."""
-        cells = [cell.strip().casefold() for cell in rows[start]]
+        cells = [cell.strip().casefold() if key(cell) in names or not known_only else "" for cell in rows[start]]
         below = (row for row in rows[start + 1 :] if row != rows[start])
         return any(cell and cell == other.strip().casefold() for row in below for cell, other in zip(cells, row))  # noqa: B905
 
@@ -185,10 +185,10 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> tuple[int, bool]
     filled = [sum(1 for cell in rows[row] if cell.strip()) for row in top]
     known = [sum(key(cell) in names for cell in rows[row]) * (filled[row] > 1) for row in top]
     best = known.index(max(known))
-    if known[best] > 1 or (known[best] and not recurs(best)):
-        return best, True
     usual = Counter(filled).most_common(1)[0][0]
     start = next(row for row in top if filled[row] >= min(usual, 2))
+    if known[best] > 1 or (known[best] and not recurs(best, known_only=best == start)):
+        return best, True
     numbers = any(re.fullmatch(r"[-+]?\d+([.,]\d+)?", cell.strip()) for cell in rows[start])
     return start, not (numbers or recurs(start))
 

@@ -20,7 +20,6 @@ TRAINER_DEFAULTS: dict[str, Any] = {
     "metric_for_best_model": "macro_f1",
     "per_device_eval_batch_size": 256,
     "logging_nan_inf_filter": False,  # it would hide a loss that is not finite
-    "ddp_find_unused_parameters": False,
     "disable_tqdm": True,
 }
 # Flags that cannot change a result, and so are no part of a run's identity.

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,11 @@ from augcheck.errors import UserError, brief, require
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
     require(Path(name).exists() or not name.startswith((".", "/")), f"There is no model folder {name}. Check the path.")
+    from huggingface_hub import constants
+
+    # Offline, the Hub client retries each file for half a minute before it looks in its cache.
+    was_offline = constants.HF_HUB_OFFLINE
+    constants.HF_HUB_OFFLINE = was_offline or not (Path(name).exists() or _hub_answers())
     try:
         yield
     except (UserError, MemoryError):
@@ -21,17 +26,30 @@ def fetching(name: str) -> Iterator[None]:
             f"Could not load the model {name} ({brief(error)}). Check the name and the connection to the Hub, "
             "or give a local folder."
         ) from error
+    finally:
+        constants.HF_HUB_OFFLINE = was_offline
 
 
-def read_config(name: str, file: str = "config.json") -> dict[str, Any]:
+def _hub_answers() -> bool:
+    from huggingface_hub import constants, get_session
+
+    try:
+        get_session().head(constants.ENDPOINT, timeout=10, follow_redirects=False)
+    except Exception:  # whichever type its HTTP library raises
+        return False
+    return True
+
+
+def read_config(name: str) -> dict[str, Any]:
     """A model's configuration without torch: the quick check that a name is right."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    with suppress(ValueError):  # not a Hub id
+        if not Path(name).exists() and isinstance(cached := try_to_load_from_cache(name, "config.json"), str):
+            return json.loads(Path(cached).read_bytes())
     with fetching(name):
-        if Path(name).is_dir():
-            return json.loads((Path(name) / file).read_bytes())
-        cached = try_to_load_from_cache(name, file)
-        return json.loads(Path(cached if isinstance(cached, str) else hf_hub_download(name, file)).read_bytes())
+        file = Path(name, "config.json") if Path(name).exists() else Path(hf_hub_download(name, "config.json"))
+        return json.loads(file.read_bytes())
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 
+from augcheck.augment.methods import english
 from augcheck.augment.methods.generation import Generator, Request, rewriter
 from augcheck.augment.spans import Editor
 from augcheck.errors import require
@@ -10,7 +11,7 @@ _INSTRUCTION = "Reword the sentence. Keep its meaning and tone. Answer with the 
 _EXAMPLES = [
     ("The hotel wasn't clean, but the staff were kind.", "The staff were friendly, though the hotel was not clean."),
     ("Two boys are kicking a ball in the park.", "A ball is being kicked by two boys in the park."),
-    ("Sales fell 4 percent last year, the firm said.", "The company reported a 4 percent drop in sales last year."),
+    ("Rainfall fell 4 percent last year, Ito said.", "Ito reported a 4 percent drop in rainfall last year."),
 ]
 _PREAMBLE = re.compile(
     r"^(?:(?:sure|certainly|of course|okay)\b[^\n:]{0,20}?[!,.]\s*)?"
@@ -31,7 +32,10 @@ def answer_only(reply: str, source: str) -> str:
         answer = answer[1:-1]
     off_task = _ABOUT_THE_TASK.search(answer) and not _ABOUT_THE_TASK.search(source)
     copied = any(answer in example for example in _EXAMPLES)
-    return "" if off_task or copied or not 0.5 * len(source) - 8 < len(answer) < 2 * len(source) + 16 else answer
+    lost = not english.keeps_negation(answer, source)
+    return (
+        "" if off_task or copied or lost or not 0.5 * len(source) - 8 < len(answer) < 2 * len(source) + 16 else answer
+    )
 
 
 def paraphrase(llm_model: str, augment_precision: str) -> Editor:

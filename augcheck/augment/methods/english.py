@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from augcheck import resources
-from augcheck.augment.spans import Row, Span
+from augcheck.augment.spans import Row, Span, find_words
 from augcheck.augment.style import is_name
 
 NEGATIONS = frozenset(
@@ -70,6 +70,15 @@ def is_content(row: Row, word: Span) -> bool:
 def may_stand_in(word: str) -> bool:
     """Whether a lower-case word can replace a content word."""
     return word not in FUNCTION_WORDS and word not in OBSCENE and (len(word) > 1 or not word.isascii())
+
+
+def keeps_negation(new: str, old: str) -> bool:
+    def negated(text: str) -> bool:
+        return any(
+            word.text.lower() in NEGATIONS or word.text.lower().endswith(("n't", "n’t")) for word in find_words(text)
+        )
+
+    return negated(new) or not negated(old)
 
 
 def is_known(word: str) -> bool:

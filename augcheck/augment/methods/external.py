@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from augcheck import diff, store
+from augcheck import diff, resources, store
 from augcheck.augment.spans import Edit, Editor, Row, deletions, each_row, find_words
 from augcheck.errors import UserError, brief, require, unknown
 
@@ -115,6 +115,12 @@ def nlpaug(name: str, nlpaug_args: str) -> Editor:
     wanted = name.removeprefix("nlpaug:")
     if wanted not in classes:
         raise unknown("nlpaug augmenter", wanted, classes)
+    if wanted in ("SynonymAug", "AntonymAug") and "ppdb" not in nlpaug_args:
+        import nltk
+
+        # nlpaug would download the tagger under a name that NLTK no longer reads.
+        for package in "taggers/averaged_perceptron_tagger_eng", resources.WORDNET:
+            nltk.data.path.append(str(resources.nltk_package(package).parent.parent))
     try:
         ours = {"tokenizer": _tokens, "reverse_tokenizer": " ".join}
         accepted = {key: value for key, value in ours.items() if key in inspect.signature(classes[wanted]).parameters}

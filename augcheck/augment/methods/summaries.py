@@ -97,13 +97,6 @@ def summarization(summary_model: str | None, augment_precision: str) -> Editor:
     return edit
 
 
-def _negated(text: str) -> bool:
-    return any(
-        word.text.lower() in english.NEGATIONS or word.text.lower().endswith(("n't", "n’t"))
-        for word in find_words(text)
-    )
-
-
 def _abstractive(name: str, precision: str) -> Editor:
     from augcheck.augment.methods.generation import Generator, Request, rewriter
 
@@ -112,7 +105,7 @@ def _abstractive(name: str, precision: str) -> Editor:
     def summarise(requests: list[Request]) -> list[str]:
         outputs = model(requests, "summarize: {}" if model.prompted else "{}", growth=1.0)
         pairs = zip(requests, outputs, strict=True)
-        return [new if len(new) < len(old.text) and _negated(new) >= _negated(old.text) else "" for old, new in pairs]
+        return [new if len(new) < len(old.text) and english.keeps_negation(new, old.text) else "" for old, new in pairs]
 
     def passages(text: str) -> list[Edit]:
         """Runs of sentences on one line that fit any model's window."""
