@@ -20,7 +20,7 @@ parser.add_argument("--data_dir", help="As for the scripts. Without it, the Hub.
 parser.add_argument("--glue_file", help="GLUE's SST-2 train.tsv. Without it, the Hub.")
 parser.add_argument("--models", nargs="+", default=["bert-base-cased", "distilgpt2"])
 parser.add_argument("--tasks", nargs="+", default=["mrpc", "sick", "sst2"])
-parser.add_argument("--parts", nargs="+", default=["tuned", "run_glue", "cases"])
+parser.add_argument("--parts", nargs="+", default=["tuned", "run_glue", "tiny", "long"])
 parser.add_argument("--scale", type=int, default=1)
 args = parser.parse_args()
 hardware = detect()
@@ -92,6 +92,8 @@ def cases():
         ),
         ("bert-base-cased, 64 texts of 300 tokens", "bert-base-cased", [long[:64], long[64:80], long[80:96]], 1),
     ]:
+        if ("tiny" if model == BERT_TINY else "long") not in args.parts:
+            continue
         timings = compare(model, parts, epochs, ["plain", "grouped"])
         row(name, *(timing.seconds for timing in timings), " / ".join(f"{timing.megabytes:,.0f}" for timing in timings))
 
@@ -100,5 +102,5 @@ if "tuned" in args.parts:
     over_tasks([320, 128, 256], 2, ["dynamic", "grouped"])
 if "run_glue" in args.parts:
     over_tasks([192, 64, 128], 1, ["run_glue"])
-if "cases" in args.parts:
+if {"tiny", "long"} & set(args.parts):
     cases()

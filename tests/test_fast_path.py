@@ -25,6 +25,13 @@ def examples(pairs):
     return [Example(i, text, i % 3, texts[-i] if pairs else None) for i, text in enumerate(texts)]
 
 
+def drop_nothing(model):
+    """Use the training kernel, at a rate that drops nothing."""
+    for module in model.train().modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 1e-12
+
+
 def both_paths(folder, rows, device):
     bench = Workbench(folder, list("abc"), None)
     plain = bench.new_model(0, last_use=False).to(device)
@@ -44,16 +51,28 @@ def both_paths(folder, rows, device):
 def test_logits_and_every_gradient_equal_the_plain_models(tiny, family, pairs, kernel, device, monkeypatch):
     monkeypatch.setattr(attention, "_GROUP_COST", 500)  # so that these few rows make several groups
     plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(pairs), device)
-    if kernel == "with dropout":  # the training kernel, at a rate that drops nothing
-        for module in quick.train().modules():
-            if isinstance(module, torch.nn.Dropout):
-                module.p = 1e-12
+    if kernel == "with dropout":
+        drop_nothing(quick)
     expected, actual = run_plain(), run_quick()
     expected.loss.backward()
     actual.loss.backward()
     torch.testing.assert_close(actual.logits, expected.logits, atol=1e-5, rtol=1e-4)
     gradients = [{name: p.grad for name, p in model.named_parameters()} for model in (quick, plain)]
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("few_heads", [0, 4])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_in_bf16_the_training_kernel_stays_near_float32(tiny, family, few_heads, monkeypatch):
+    monkeypatch.setattr(attention, "_FEW_HEADS", few_heads)
+    plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(True), "cpu")
+    drop_nothing(quick)
+    with torch.autocast("cpu", torch.bfloat16):
+        actual = run_quick()
+    actual.loss.backward()
+    run_plain().loss.backward()
+    ours, exact = (torch.cat([p.grad.flatten() for p in model.parameters()]) for model in (quick, plain))
+    assert (ours - exact).norm() < 0.05 * exact.norm()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

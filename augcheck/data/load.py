@@ -22,7 +22,10 @@ def load_corpus(args: DataArguments) -> Corpus:
     if args.dataset_name:
         loaded = sources.load_splits(args.dataset_name, args.dataset_config_name)
         name = "-".join(filter(None, [Path(args.dataset_name).resolve().name, args.dataset_config_name]))
-        return from_tables(name, {s: tables.from_dataset(rows, f"{name}/{s}") for s, rows in loaded.items()}, args)
+        corpus = from_tables(name, {s: tables.from_dataset(rows, f"{name}/{s}") for s, rows in loaded.items()}, args)
+        if not Path(args.dataset_name).exists():
+            corpus.credit = f"The Hub dataset {args.dataset_name}. The licence on its card applies here too."
+        return corpus
     files = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
     read = {s: tables.read_file(file, args.encoding, columns.header_names(args)) for s, file in files.items() if file}
     return from_tables(Path(read["train"].name).stem, read, args)

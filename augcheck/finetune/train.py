@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from transformers import TrainingArguments
+from transformers import TrainerCallback, TrainingArguments
 
+from augcheck.console import progress
 from augcheck.errors import UserError, brief
 from augcheck.finetune import fast, metrics
 from augcheck.finetune.arguments import TRAINER_DEFAULTS
@@ -29,6 +30,14 @@ class Outcome:
     model: Any
     logits: np.ndarray
     results: dict[str, Any]
+
+
+class _Progress(TrainerCallback):
+    def __init__(self, advance: Callable[[float], None]) -> None:
+        self.advance = advance
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.advance(1 / state.max_steps)
 
 
 def choose_hardware(plan: Plan) -> Hardware:
@@ -136,7 +145,9 @@ def _step(
             callbacks=[stopping],
             compute_metrics=lambda output: metrics.scores(output.label_ids, output.predictions.argmax(-1), positive),
         )
-        trainer.train()
+        with progress("Training, at the longest", 1) as advance:
+            trainer.add_callback(_Progress(advance))
+            trainer.train()
         logits = trainer.logits(test) if test else np.empty(0)
     # Without this the next step would inherit the autocast wrapper and, being "prepared", get no DDP wrapper.
     trainer.accelerator.unwrap_model(trainer.model_wrapped, keep_fp32_wrapper=False)

@@ -10,6 +10,7 @@ import torch
 from augcheck.nn.dropout import dropout
 
 _GROUP_COST = 60_000  # the overhead of one more group on a CPU, in attention scores
+_FEW_HEADS = 4  # up to here, compiling half-precision kernels costs more time and memory than they save
 _STEP = 8  # oneDNN compiles a kernel for each new shape, so groups come in few shapes
 
 
@@ -105,6 +106,9 @@ def _attention(
         return torch.nn.functional.scaled_dot_product_attention(query, key, value, real, p, real is None, scale=scale)
     # With dropout, torch's CPU kernel falls back to float32 and to its slow random numbers.
     rows, heads, steps, _ = key.shape
+    if heads <= _FEW_HEADS and query.dtype != torch.float32:
+        with torch.autocast("cpu", enabled=False):
+            return _attention(query.float(), key.float(), value.float(), real, scale, p).to(query.dtype)
     visible = torch.ones(steps, steps, dtype=torch.bool).tril() if real is None else real.expand(-1, heads, -1, -1)
     bias = torch.where(visible, 0.0, -math.inf).to(query.dtype).view(-1, *visible.shape[-2:])
     scores = torch.baddbmm(bias, query.flatten(0, 1), key.flatten(0, 1).mT, alpha=scale)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 
+from augcheck.console import console
 from augcheck.study.jobs import Job, runner
 
 Done = Iterator[tuple[Job, str | None]]  # each job with its error, as it ends
@@ -89,5 +90,6 @@ def _start_worker(environment: dict[str, str]) -> None:
         os._exit(1)
 
     os.environ.update(environment)
+    console.quiet = True  # the study's own bar is the only one
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself
     threading.Thread(target=exit_with, args=[multiprocessing.parent_process()], daemon=True).start()

@@ -1,0 +1,51 @@
+"""The README's commands and the example script, at small size."""
+
+import re
+import shlex
+from pathlib import Path
+
+from helpers import BERT_TINY, ROOT, finish, read_csv, runs, start
+
+from augcheck.nn.hardware import V100_INSTALL
+
+README = (ROOT / "README.md").read_text()
+
+
+def test_the_readmes_commands(call, tiny, data):
+    training = ["--num_train_epochs", 1]
+    smaller = {
+        "run_finetune": training,
+        "run_strength": ["--metrics", "bleu", "bertscore", "--bertscore_model", BERT_TINY],
+        "augcheck": [*training, "--seeds", 1, "--method", "aeda", "--metrics", "bleu"],
+    }
+    stand_ins = {
+        "--task": ["--train_file"],
+        "mrpc": data[1:],
+        "bert-large-cased": [tiny("bert")],
+        "gpt2-medium": [tiny("gpt2")],
+    }
+    lines = "".join(re.findall(r"```bash\n(.*?)```", README, re.DOTALL))
+    for script, flags in re.findall(
+        r"^(?:python |accelerate launch )?(run_\w+|augcheck)(?:\.py)?(.*)", lines, re.MULTILINE
+    ):
+        expanded = (
+            sorted(Path().glob(word)) if "*" in word else stand_ins.get(word, [word]) for word in shlex.split(flags)
+        )
+        call(script, *(word for words in expanded for word in words), *smaller.get(script, []))
+    assert len(read_csv("report/scores.csv")) == 3 and len(read_csv("report/strength.csv")) == 2
+    assert len(read_csv("study/report/verdicts.csv")) == 4
+
+
+def test_the_readme_has_the_install_line_and_the_docs_links_lead_somewhere():
+    assert V100_INSTALL in README
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+        assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_shell_loop_runs_a_grid_and_skips_it_the_second_time(tiny):
+    grid = {"TASKS": "polarity", "MODELS": tiny("bert"), "METHODS": "aeda", "FRACTIONS": "0.01"}
+    grid |= {"FINETUNE_FLAGS": "--num_train_epochs 1", "STRENGTH_FLAGS": "--metrics bleu"}
+    finish(start("bash", ROOT / "examples/reproduce_paper.sh", **grid))
+    assert len(runs("paper/results")) == 3 and len(read_csv("paper/report/verdicts.csv")) == 2
+    assert finish(start("bash", ROOT / "examples/reproduce_paper.sh", **grid)).count("already finished") == 3
