@@ -8,6 +8,7 @@ environment of its own, with NLTK's averaged_perceptron_tagger and wordnet:
 """
 
 import argparse
+import gc
 import json
 import re
 import tempfile
@@ -28,6 +29,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("--data_dir")
 parser.add_argument("--rival_python", default=".venv-nlpaug/bin/python")
 parser.add_argument("--translator", default="google/flan-t5-small", help="A prompted model.")
+parser.add_argument("--only", default="", help="Run the methods whose name matches this pattern.")
 args = parser.parse_args()
 train = load_task("mrpc", args.data_dir).train
 vectors = resources.nltk_package(resources.WORD2VEC) / "pruned.word2vec.txt"
@@ -43,6 +45,8 @@ def words_changed(examples, texts):
 def ours(method, examples, **options):
     augmenter = Augmenter(registry.resolve([method])[0], MethodOptions(**options), 0)
     augmenter.load()
+    gc.collect()
+    gc.freeze()  # or a collection over earlier methods' models could land in this one's time
     started = time.perf_counter()
     texts = [text for chunk in augmenter.chunks(examples) for text in augmenter(chunk)]
     return len(texts) / (time.perf_counter() - started), words_changed(examples, texts)
@@ -83,6 +87,8 @@ for method, size, rival_rate, variants in [
     ("word_deletion", len(train), 0.2, {"": {}}),
     ("char_substitution", len(train), 0.27, {"": {}}),
 ]:
+    if not re.search(args.only, method):
+        continue
     examples = sample(train, size)
     their_speed, their_edits = nlpaug(method, examples, rival_rate)
     for name, options in variants.items():
@@ -92,11 +98,12 @@ for method, size, rival_rate, variants in [
         speed, edits = ours("eda", examples)
         row("eda, against nlpaug's synonyms", size, their_speed, speed, ratio(speed / their_speed), "not equal work")
 
-examples = sample(train, 128)
-their_speed = plain_generate(examples)
-for name, precision in ("", "auto"), (", float32", "fp32"):
-    speed, _ = ours("back_translation", examples, forward_model=args.translator, augment_precision=precision)
-    row("back_translation" + name, len(examples), their_speed, speed, ratio(speed / their_speed), "")
+if re.search(args.only, "back_translation"):
+    examples = sample(train, 128)
+    their_speed = plain_generate(examples)
+    for name, precision in ("", "auto"), (", float32", "fp32"):
+        speed, _ = ours("back_translation", examples, forward_model=args.translator, augment_precision=precision)
+        row("back_translation" + name, len(examples), their_speed, speed, ratio(speed / their_speed), "")
 
 with tempfile.TemporaryDirectory() as folder:
     flags = ["--task", "mrpc", "--output_dir", folder, *(["--data_dir", args.data_dir] if args.data_dir else [])]

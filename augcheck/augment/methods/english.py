@@ -23,11 +23,11 @@ FUNCTION_WORDS = NEGATIONS | frozenset(
     thousand million billion
     """.split()
 )
-# Models trained on the web offer these in harmless sentences.
+# WordNet, and models trained on the web, offer these in harmless sentences.
 OBSCENE = frozenset(
     """anal anus ass asses asshole bastard bitch bitches blowjob boobs cock cocks crap cum cunt dick dicks dildo fag
-    faggot fuck fucked fucking fucks horny milf nigga nigger orgasm penis piss pissed porn porno pussy rape
-    raped retarded shit shitty slut sluts tit tits vagina whore whores
+    faggot fuck fucked fucking fucks horny milf negro nigga nigger orgasm penis piss pissed porn porno pussy
+    queer rape raped retarded shit shitty slut sluts tit tits vagina whore whores
     """.split()
 )
 Table = dict[str, dict[str, tuple[str, ...]]]
