@@ -5,8 +5,10 @@ import csv
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from timing import ROOT, header, ratio, row, timed
 
+from augcheck import store
 from augcheck.strength.run import from_set
 
 RIVAL = """
@@ -31,6 +33,21 @@ with tempfile.TemporaryDirectory() as folder:
     header(f"{len(files)} sets of {args.rows} rows", "seconds", "ratio", "peak MB")
     row("bert-score, float32", rival.seconds, "", round(rival.megabytes))
     for precision in "auto", "fp32":
-        flags = "--metrics", "bertscore", "--strength_rows", args.rows, "--precision", precision, "--output_dir", folder
+        flags = (
+            "--metrics",
+            "bertscore",
+            "--strength_rows",
+            args.rows,
+            "--precision",
+            precision,
+            "--output_dir",
+            Path(folder, precision),
+        )
         ours = timed(ROOT / "run_strength.py", "--augmented_data", *args.augmented_data, *flags)
         row(f"augcheck, {precision}", ours.seconds, ratio(rival.seconds / ours.seconds), round(ours.megabytes))
+
+    half, full = (
+        np.concatenate([store.read_table(made)["bertscore"] for made in store.children(Path(folder, name, "strength"))])
+        for name in ("auto", "fp32")
+    )
+    print(f"\nThe largest change that half precision makes to a row: {abs(half - full).max():.4f}")

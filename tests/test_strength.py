@@ -9,6 +9,7 @@ from datasets import Dataset, load_from_disk
 from helpers import BERT_TINY, reviews, write_csv
 
 from augcheck import api
+from augcheck.data.tasks import load_task
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 
@@ -29,6 +30,17 @@ EDITED = [text[: 10 + 2 * i] for i, (text, _) in enumerate(reviews(12, seed=1))]
 def test_bertscore_has_the_known_values(precision, tolerance):
     scores = api.score_strength(*zip(*KNOWN, strict=True), metrics="bertscore", precision=precision)
     np.testing.assert_allclose(list(scores["bertscore"]), list(KNOWN.values()), atol=tolerance)
+
+
+def test_half_precision_stays_close_on_a_sensitive_pair():
+    """From the sentence polarity data (Pang and Lee). With attention in bf16 as well, it moves by 0.0036."""
+    original = next(e.text for e in load_task("polarity", None).train if e.source_index == 5220)
+    pair = (
+        [original],
+        ["leaves him alone in the cold and undermines his phenomenal performances ."],
+    )
+    half, full = (api.score_strength(*pair, metrics="bertscore", precision=name)[0] for name in ("auto", "fp32"))
+    assert half == pytest.approx(full, abs=0.002)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert"])

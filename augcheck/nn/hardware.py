@@ -26,10 +26,6 @@ class Hardware:
     def dtype(self) -> torch.dtype:
         return _DTYPES[self.precision]
 
-    def autocast(self) -> torch.autocast:
-        half = self.precision != "fp32"
-        return torch.autocast(self.device, self.dtype if half else None, enabled=half)
-
     def __str__(self) -> str:
         return f"{self.name}, {self.precision} ({self.reason})"
 

@@ -44,5 +44,5 @@ class StrengthArguments:
     encoding: str = flag("utf-8", "The encoding of --pairs_file.")
     output_dir: str = flag("results", "Each set's scores go into a folder under <output_dir>/strength.")
     precision: str = flag(
-        "auto", "auto runs BERTScore in half precision where that is native.", choices=["auto", "fp32"]
+        "auto", "auto runs most of BERTScore in half precision where native.", choices=["auto", "fp32"]
     )

@@ -22,6 +22,11 @@ _BATCH_TOKENS = 1024
 Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
 
 
+class _HalfLinear(torch.nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.to(self.weight.dtype)).float()
+
+
 class BertScore:
     perfect = 1.0
 
@@ -34,21 +39,20 @@ class BertScore:
             config.num_hidden_layers = layer
             model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hardware.device).eval()
-        # Embeddings, normalisation and the residual stream stay in float32, which keeps each score within 0.002.
+        # Only the feed-forward layers, two thirds of the work. With attention in bf16 too, single rows move by 0.004.
         for module in self._model.requires_grad_(False).modules():
-            if isinstance(module, torch.nn.Linear):
-                module.to(hardware.dtype)
+            if type(module) is torch.nn.Linear and module.in_features != module.out_features:
+                module.to(hardware.dtype).__class__ = _HalfLinear
         spaced = config.model_type in ("roberta", "gpt2")
         self._tokenizer = load_tokenizer(name, **{"add_prefix_space": True} if spaced else {})
-        self._window, self._hardware, self.fast = window(self._tokenizer, config), hardware, packed.supports(config)
+        self._window, self.fast = window(self._tokenizer, config), packed.supports(config)
         self.signature = f"bertscore|{store.identify(name)}|layer:{layer}|f1|no-idf|no-rescale|{hardware.precision}"
 
     def _hidden(self, ids: list[list[int]]) -> Sequence[torch.Tensor]:
-        with self._hardware.autocast():
-            if self.fast:
-                return packed.encode(self._model, ids).split([len(row) for row in ids])
-            inputs = self._tokenizer.pad({"input_ids": ids}, padding_side="right", return_tensors="pt")
-            states = self._model(**inputs.to(self._model.device)).last_hidden_state
+        if self.fast:
+            return packed.encode(self._model, ids).split([len(row) for row in ids])
+        inputs = self._tokenizer.pad({"input_ids": ids}, padding_side="right", return_tensors="pt")
+        states = self._model(**inputs.to(self._model.device)).last_hidden_state
         return [state[: len(row)] for state, row in zip(states, ids, strict=True)]
 
     def _embed(self, texts: list[str]) -> dict[str, Embedded]:
@@ -70,7 +74,7 @@ class BertScore:
             windows.setdefault(texts[number], []).append(i)
         return {
             text: (
-                torch.nn.functional.normalize(torch.cat([states.pop(i) for i in parts]).float(), dim=1),
+                torch.nn.functional.normalize(torch.cat([states.pop(i) for i in parts]), dim=1),
                 torch.tensor([not special for i in parts for special in encoded["special_tokens_mask"][i]]),
             )
             for text, parts in windows.items()
