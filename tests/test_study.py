@@ -106,7 +106,7 @@ def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, 
     assert logits("study/results") == logits("calm/results")
     assert read_csv("study/report/verdicts.csv") == read_csv("calm/report/verdicts.csv")
 
-    finish(start("augcheck", *study, "--workers", 2, "--output_dir", "workers"))
+    assert "Warning" not in finish(start("augcheck", *study, "--workers", 2, "--output_dir", "workers"))
     assert logits("workers/results") == logits("calm/results")
 
 

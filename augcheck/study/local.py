@@ -52,13 +52,14 @@ class LocalExecutor:
             finally:
                 idle.put(worker)
 
-        threads = ThreadPoolExecutor(self.workers)
+        threads, finished = ThreadPoolExecutor(self.workers), False
         try:
             yield from (future.result() for future in as_completed([threads.submit(attempt, job) for job in jobs]))
+            finished = True
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             for worker in workers:
-                worker.stop()
+                worker.stop(at_once=not finished)
 
 
 class _Worker:
@@ -77,9 +78,10 @@ class _Worker:
             self._pool = None
             return "Its process died, most likely for lack of memory."
 
-    def stop(self) -> None:
+    def stop(self, at_once: bool) -> None:
         if pool := self._pool:
-            for process in list((pool._processes or {}).values()):  # there is no public way before Python 3.14
+            # There is no public way to kill a pool's process before Python 3.14.
+            for process in list((pool._processes or {}).values()) if at_once else ():
                 process.kill()
             pool.shutdown()
 
