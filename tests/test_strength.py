@@ -32,6 +32,12 @@ def test_bertscore_has_the_known_values(precision, tolerance):
     np.testing.assert_allclose(list(scores["bertscore"]), list(KNOWN.values()), atol=tolerance)
 
 
+def test_a_cased_model_takes_its_uncased_twins_layer():
+    options = {"metrics": "bertscore", "bertscore_model": "bert-base-cased", "precision": "fp32"}
+    (row,) = api.score_strength(["Dogs bark."], ["Dogs howl."], **options)
+    assert row["bertscore"] == pytest.approx(0.919312, abs=1e-4)  # bert-score 0.3.13 at layer 9
+
+
 def test_half_precision_stays_close_on_a_sensitive_pair():
     """From the sentence polarity data (Pang and Lee). With attention in bf16 as well, it moves by 0.0036."""
     original = next(e.text for e in load_task("polarity", None).train if e.source_index == 5220)

@@ -22,6 +22,12 @@ _BATCH_TOKENS = 1024
 Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
 
 
+def _tuned_layer(name: str) -> int | None:
+    """bert-score's table lacks some cased models, bert-base-cased among them. They take their uncased twin's layer."""
+    short = name.split("/")[-1]
+    return next(filter(None, map(model2layers.get, (name, short, short.replace("-cased", "-uncased")))), None)
+
+
 class _HalfLinear(torch.nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return super().forward(input.to(self.weight.dtype)).float()
@@ -34,7 +40,7 @@ class BertScore:
         with fetching(name):
             config = AutoConfig.from_pretrained(name)
             depth = config.num_hidden_layers
-            layer = layer or model2layers.get(name) or min(model2layers.get(name.split("/")[-1], depth), depth)
+            layer = layer or min(_tuned_layer(name) or depth, depth)
             require(layer <= depth, f"{name} has {depth} layers. Lower --bertscore_layer.")
             config.num_hidden_layers = layer
             model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
