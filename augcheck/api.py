@@ -80,7 +80,7 @@ def run_study(
     if dataset is None:
         return carry_out(plan.plan_study(settings, plan.load_corpora(settings)))
     data = settings.data
-    require(not (data.task or data.train_file or data.dataset_name), "Give a dataset or a data option, not both.")
+    require(not data.sources, "Give a dataset or a data option, not both.")
     settings.study.tasks = []
     given = {
         split: tables.from_dataset(rows, split)

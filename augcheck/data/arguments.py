@@ -22,9 +22,12 @@ class DataArguments:
     text_pair_column: str | None = flag(None, "The second text of a pair. This is the one that gets augmented.")
     label_column: str | None = flag(None, "The label's column.")
 
+    @property
+    def sources(self) -> list[str]:
+        return [source for source in (self.task, self.train_file, self.dataset_name) if source]
+
     def check(self) -> None:
-        sources = [self.task, self.train_file, self.dataset_name]
-        require(sum(map(bool, sources)) == 1, "Give exactly one of --task, --train_file and --dataset_name.")
+        require(len(self.sources) == 1, "Give exactly one of --task, --train_file and --dataset_name.")
         require(self.task or not self.data_dir, "--data_dir goes with --task. For your own file use --train_file.")
         require(self.dataset_name or not self.dataset_config_name, "--dataset_config_name goes with --dataset_name.")
         require(

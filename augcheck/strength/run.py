@@ -58,8 +58,7 @@ def from_file(file: str, encoding: str) -> Source:
     return Source(store.slug(Path(file).stem), {"pairs": store.fingerprint(pairs)}, list(range(len(pairs))), pairs)
 
 
-def precheck(options: StrengthOptions) -> None:
-    options.check()
+def _require_models(options: StrengthOptions) -> None:
     if "bertscore" in options.metrics:
         read_config(options.bertscore_model)
     if "sbert" in options.metrics and not Path(options.sbert_model).is_dir():
@@ -89,7 +88,7 @@ def score_sources(
         ]
         if not todo:
             return list(planned)
-        precheck(options)
+        _require_models(options)
         scores, signatures = {}, {}
         for name in options.settings():
             known = {pair: value for folder in todo if found[folder] for pair, value in _stored(folder, name)}

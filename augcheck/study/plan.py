@@ -29,7 +29,7 @@ class Study:
 
 def load_corpora(settings: Settings) -> list[Corpus]:
     data = settings.data
-    if data.task or data.train_file or data.dataset_name or not settings.study.tasks:
+    if data.sources or not settings.study.tasks:
         return [load_corpus(data)]
     return [load_corpus(replace(data, task=task)) for task in dict.fromkeys(settings.study.tasks)]
 

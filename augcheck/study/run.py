@@ -113,9 +113,9 @@ def _recommended_commands(study: Study, report: analysis.Report) -> list[str]:
             if 1 in runs and runs[1].folder in folders:
                 options.append((mean_f1(runs), runs[1].folder))
         data = study.settings.data
-        if options and (data.task or data.train_file or data.dataset_name or study.settings.study.tasks):
+        if options and (data.sources or study.settings.study.tasks):
             job = folders[max(options)[1]]
-            data = data if data.train_file or data.dataset_name else replace(data, task=corpus.name)
+            data = data if data.sources else replace(data, task=corpus.name)
             flags = {"model": job.model, **changed(data), **changed(job.arguments()), **changed(study.settings.hyper)}
             commands.append(
                 shlex.join(
