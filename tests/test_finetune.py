@@ -41,13 +41,13 @@ def test_bert_tiny_learns_real_sentiment_and_the_stored_scores_are_right(call):
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "distilbert"])
 def test_all_strategies_learn_three_classes_of_pairs(call, tiny, family):
-    rows = [(f"guest {i}", text, "soup" if "soup" in text else label) for i, (text, label) in enumerate(reviews(400))]
+    rows = [(f"guest {i}", text, "soup" if "soup" in text else label) for i, (text, label) in enumerate(reviews(900))]
     data = "--train_file", write_csv("pairs.csv", [("text1", "text2", "label"), *rows])
     call("run_augment", *data, "--method", "aeda")
+    # A BERT with random weights stalls on this task for about one seed in three.
+    model, rate = (BERT_TINY, 1e-3) if family == "bert" else (tiny(family), 4e-3)
     for strategy in [], ["--augmented_data", "aug/aeda"], ["--stage1_data", "aug/aeda"]:
-        call(
-            "run_finetune", *data, "--model", tiny(family), "--learning_rate", 4e-3, "--num_train_epochs", 12, *strategy
-        )
+        call("run_finetune", *data, "--model", model, "--learning_rate", rate, "--num_train_epochs", 12, *strategy)
     one_step, two_step, baseline = runs().values()
     assert all(results["test_f1"] == results["test_macro_f1"] > 0.8 for results in runs().values())
     assert one_step["train_rows"] == two_step["train_rows"] == 2 * baseline["train_rows"]

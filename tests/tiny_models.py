@@ -1,6 +1,7 @@
 """Small models of the real classes, with random weights and tokenizers trained on the spot."""
 
 import json
+import re
 import string
 
 import transformers as tf
@@ -13,7 +14,13 @@ SEQ2SEQ |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "init_st
 
 
 def _trained(cls):
-    return cls().train_new_from_iterator(TEXTS, 500, show_progress=False)
+    if not issubclass(cls, tf.BertTokenizer):
+        return cls().train_new_from_iterator(TEXTS, 500, show_progress=False)
+    # WordPiece's trainer breaks ties differently in each process, which would make every run of the tests differ.
+    characters = sorted(set("".join(TEXTS).lower()) - set(string.whitespace))
+    words = sorted(set(re.findall("[a-z]{2,}", " ".join(TEXTS).lower())))
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters, *("##" + c for c in characters), *words]
+    return cls(vocab={token: i for i, token in enumerate(tokens)})
 
 
 def build(family, folder):
