@@ -8,7 +8,7 @@ from pathlib import Path
 
 from augcheck import cli
 from augcheck.console import say
-from augcheck.report import analysis, evidence, imported, output, terminal
+from augcheck.report import analysis, imported, output, stored, terminal
 from augcheck.report.arguments import ReportArguments
 
 
@@ -16,7 +16,7 @@ def main(args: ReportArguments) -> None:
     if args.scores_file:
         found = imported.read_scores(args.scores_file, args.encoding)
     else:
-        found = evidence.from_results(Path(args.results_dir))
+        found = stored.read_results(Path(args.results_dir))
     if args.strength_file:
         imported.add_strength(found, args.strength_file, args.encoding)
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from augcheck.data import tables
+from augcheck.data import files
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
@@ -100,7 +100,7 @@ def test_every_form_reads_as_the_clean_file_without_a_server(form, monkeypatch):
 )
 def test_written_texts_come_back_as_typed(texts, separator):
     rows = [(f"x{text}", f"c{i % 2}") for i, text in enumerate(texts)]
-    table = tables.read_file(write_csv("f.csv", [HEADER, *rows], delimiter=separator), "utf-8", HEADER)
+    table = files.read_file(write_csv("f.csv", [HEADER, *rows], delimiter=separator), "utf-8", HEADER)
     assert list(zip(*table.columns.values(), strict=True)) == rows
 
 
@@ -186,7 +186,7 @@ def test_a_workbook_with_two_tables_is_refused():
 
 def test_an_oversized_file_is_refused_unread():
     with Path("f.csv").open("wb") as file:
-        file.truncate(tables.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(UserError, match="over the limit"):
         load("f.csv")
 

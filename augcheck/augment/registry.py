@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from augcheck import store
+from augcheck.arms import CONTROL
 from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.spans import Editor
 from augcheck.errors import require, unknown
@@ -140,7 +141,7 @@ _PAPER = [
     ),
 ]
 _MORE = [
-    Method("copy", "rules.copy", "Repeats rows unchanged: the control for merely training longer.", english=False),
+    Method(CONTROL, "rules.copy", "Repeats rows unchanged: the control for merely training longer.", english=False),
     Method(
         "aeda", "rules.aeda", "Inserts punctuation marks, up to one for every three words.", rate=1 / 3, english=False
     ),

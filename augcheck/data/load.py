@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from augcheck.data import columns, sources, splits, tables
+from augcheck.data import columns, files, sources, splits, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.labels import LabelMap, identity, missing
@@ -26,8 +26,8 @@ def load_corpus(args: DataArguments) -> Corpus:
         if not Path(args.dataset_name).exists():
             corpus.credit = f"The Hub dataset {args.dataset_name}. The licence on its card applies here too."
         return corpus
-    files = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
-    read = {s: tables.read_file(file, args.encoding, columns.header_names(args)) for s, file in files.items() if file}
+    paths = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
+    read = {s: files.read_file(path, args.encoding, columns.header_names(args)) for s, path in paths.items() if path}
     return from_tables(Path(read["train"].name).stem, read, args)
 
 

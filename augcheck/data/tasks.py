@@ -7,7 +7,7 @@ from pathlib import Path
 from augcheck import resources
 from augcheck.data import sources, splits
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.tables import read_text
+from augcheck.data.files import read_text
 from augcheck.errors import UserError, require, unknown
 
 Rows = list[tuple[str | None, str, int]]  # first text of a pair, text, label
@@ -83,8 +83,8 @@ def _sst2(folder: Path) -> Splits:
 
 
 def _polarity(folder: Path) -> Splits:
-    files = enumerate(["rt-polarity.neg", "rt-polarity.pos"])
-    return ([(None, line.strip(), label) for label, name in files for line in _lines(folder, name)],)
+    names = enumerate(["rt-polarity.neg", "rt-polarity.pos"])
+    return ([(None, line.strip(), label) for label, name in names for line in _lines(folder, name)],)
 
 
 _MRPC_COLUMNS = Columns("sentence2", "label", "sentence1")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from augcheck.arms import BASELINE, ONE_STEP, TWO_STEP
 from augcheck.cli import flag, parser_for
 from augcheck.errors import UserError, require, unknown
 
@@ -83,7 +84,7 @@ class RunArguments:
 
     @property
     def strategy(self) -> str:
-        return "1-step" if self.augmented_data else "2-step" if self.stage1_data else "baseline"
+        return ONE_STEP if self.augmented_data else TWO_STEP if self.stage1_data else BASELINE
 
 
 def width_of(config: Mapping[str, Any]) -> int:

@@ -1,6 +1,5 @@
 """Scores of a set of predictions."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +22,6 @@ def scores(labels: np.ndarray, predictions: np.ndarray, positive: int | None) ->
 def load_extra(names: Sequence[str]) -> dict[str, Any]:
     if not names:
         return {}
-    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     import evaluate
 
     loaded = {}

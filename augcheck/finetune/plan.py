@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from augcheck import store
+from augcheck.arms import NO_METHOD
 from augcheck.data import augmented, splits
 from augcheck.data.corpus import Corpus, Example
 from augcheck.errors import require
@@ -39,7 +40,7 @@ def plan_run(corpus: Corpus, run: RunArguments, hyper: Hyperparameters, trainer_
     run.check()
     corpus.require_trainable()
     original = splits.subset(corpus.train, run.train_fraction, run.seed)
-    stages, method, augmentation, added = [original], "none", None, []
+    stages, method, augmentation, added = [original], NO_METHOD, None, []
     if folder := run.augmented_data or run.stage1_data:
         source = augmented.AugmentedSet(Path(folder))
         added = source.copies_of(original, corpus)

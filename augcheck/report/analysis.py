@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from augcheck.arms import BASELINE, BASELINE_ARM
 from augcheck.errors import some
 from augcheck.report import advice, tables
 from augcheck.report.correlations import Correlation, correlate
-from augcheck.report.evidence import BASELINE, Evidence, is_control
+from augcheck.report.evidence import Evidence, is_control
 from augcheck.report.verdicts import Comparison, compare, percent
 
 
@@ -52,10 +53,10 @@ def analyse(evidence: Evidence) -> Report:
 
 def _gaps(comparisons: Sequence[Comparison], evidence: Evidence) -> list[str]:
     """What a full grid would have: every arm in every comparison, with each of that comparison's seeds."""
-    all_arms = {(BASELINE, "none"): BASELINE} | {(a.strategy, a.method): a.name for c in comparisons for a in c.arms}
+    all_arms = {BASELINE_ARM: BASELINE} | {(a.strategy, a.method): a.name for c in comparisons for a in c.arms}
     gaps = []
     for c in comparisons:
-        runs = {(BASELINE, "none"): c.baseline} | {(arm.strategy, arm.method): arm.runs for arm in c.arms}
+        runs = {BASELINE_ARM: c.baseline} | {(arm.strategy, arm.method): arm.runs for arm in c.arms}
         seeds = {seed for by_seed in runs.values() for seed in by_seed}
         lacking = defaultdict(list)
         for key, name in all_arms.items():

@@ -12,6 +12,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from augcheck.arms import ONE_STEP, TWO_STEP
 from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
 from augcheck.report.verdicts import Comparison, mean_f1, percent
@@ -32,7 +33,7 @@ _VERDICTS = {
     "unclear": ("o", _GREY, "white"),
     "hurts": ("v", "#a8430b", "#a8430b"),
 }
-_STRATEGIES = {"1-step": ("o", _INK), "2-step": ("s", "white")}
+_STRATEGIES = {ONE_STEP: ("o", _INK), TWO_STEP: ("s", "white")}
 _WIDTH = 4.4
 
 

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Sequence
 
-from augcheck.data import tables
+from augcheck.arms import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP
+from augcheck.data import files, tables
 from augcheck.errors import UserError, require, some
 from augcheck.report.escaping import from_csv_cell
-from augcheck.report.evidence import BASELINE, Evidence, Run, Strength
+from augcheck.report.evidence import Evidence, Run, Strength
 from augcheck.strength.arguments import METRICS
 
 SCORE_COLUMNS = ["task", "model", "fraction", "strategy", "method", "seed", "f1"]
-_STRATEGIES = {"baseline": BASELINE, "1step": "1-step", "2step": "2-step"}
+_STRATEGIES = {"baseline": BASELINE, "1step": ONE_STEP, "2step": TWO_STEP}
 
 
 def _rows(file: str, encoding: str, needed: Sequence[str], optional: Sequence[str] = ()) -> list[dict[str, str]]:
     """Each row by column name, with its place under `where`."""
-    table = tables.read_file(file, encoding, [*needed, *optional])
+    table = files.read_file(file, encoding, [*needed, *optional])
     columns = {name: column for name in (*needed, *optional) if (column := table.find(name))}
     missing = [name for name in needed if name not in columns]
     require(not missing, f"{file} lacks the columns {some(missing)}. It has: {some(list(table.columns), 12)}.")
@@ -42,7 +43,7 @@ class _Spellings:
     """`MRPC` and `mrpc` are one name, spelt as it first came."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
-        self._first = {name.casefold(): name for name in ("copy", "none", *known)}
+        self._first = {name.casefold(): name for name in (CONTROL, NO_METHOD, *known)}
 
     def __call__(self, row: dict[str, str], column: str) -> str:
         require(row[column], f"{row['where']}: {column} is empty.")
@@ -55,8 +56,8 @@ def read_scores(file: str, encoding: str) -> Evidence:
         strategy = _STRATEGIES.get(tables.key(row["strategy"]))
         if strategy is None:
             raise UserError(f"{row['where']}: strategy is {row['strategy']!r}, not baseline, 1-step or 2-step.")
-        method = "none" if strategy == BASELINE and not row["method"] else name(row, "method")
-        require((strategy == BASELINE) == (method == "none"), f"{row['where']}: baseline goes with the method none.")
+        method = NO_METHOD if strategy == BASELINE and not row["method"] else name(row, "method")
+        require((strategy == BASELINE) == (method == NO_METHOD), f"{row['where']}: baseline goes with the method none.")
         fraction, seed = _number(row, "fraction", 0, 1), _number(row, "seed", 0, 2**63)
         require(fraction and seed.is_integer(), f"{row['where']}: fraction must be above 0, and seed a whole number.")
         key = name(row, "task"), name(row, "model"), fraction, strategy, method, int(seed)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from augcheck.arms import BASELINE, NO_METHOD
 from augcheck.report.advice import points
 from augcheck.report.correlations import POOLED, Correlation, Estimate
-from augcheck.report.evidence import BASELINE, Strength, is_control
+from augcheck.report.evidence import Strength, is_control
 from augcheck.report.verdicts import Comparison, mean_f1, method_order, percent
 from augcheck.strength.arguments import METRICS
 
@@ -43,7 +44,7 @@ def scores_by_task(comparisons: Sequence[Comparison]) -> dict[str, Scores]:
     tasks: dict[str, Scores] = {}
     for c in comparisons:
         cells = tasks.setdefault(c.task, {})
-        arms = [(BASELINE, "none", c.baseline, None)] * bool(c.baseline)
+        arms = [(BASELINE, NO_METHOD, c.baseline, None)] * bool(c.baseline)
         for strategy, method, runs, delta in arms + [(a.strategy, a.method, a.runs, a.difference) for a in c.arms]:
             marks = "*" * (runs.keys() != c.baseline.keys()) + "†" * any(run.flags for run in runs.values())
             cells[c.model, c.fraction, strategy, method] = Score(mean_f1(runs), delta.delta if delta else None, marks)
@@ -65,8 +66,8 @@ def table1(task: str, cells: Scores) -> list[Grid]:
         strategies = sorted({key[1] for key in own} - {BASELINE}) or [BASELINE]
         columns = [(f, strategy) for strategy in strategies for f in sorted({key[0] for key in own}, reverse=True)]
         scale = max(0.01, *(abs(score.delta or 0) for score in own.values()))
-        rows = [[Cell(BASELINE), *(_score_cell(own.get((f, BASELINE, "none")), scale) for f, _ in columns)]]
-        for method in sorted({key[2] for key in own} - {"none"}, key=method_order):
+        rows = [[Cell(BASELINE), *(_score_cell(own.get((f, BASELINE, NO_METHOD)), scale) for f, _ in columns)]]
+        for method in sorted({key[2] for key in own} - {NO_METHOD}, key=method_order):
             rows.append([Cell(method), *(_score_cell(own.get((*column, method)), scale) for column in columns)])
         marks = "".join(score.marks for score in own.values())
         note = "Mean test F1 over seeds. ▲ is above the baseline, which is not a verdict."

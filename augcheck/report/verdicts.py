@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from augcheck.arms import BASELINE_ARM
 from augcheck.augment.registry import METHODS
-from augcheck.report.evidence import BASELINE, Run, is_control
+from augcheck.report.evidence import Run, is_control
 from augcheck.report.intervals import Difference, Runs
 
 
@@ -67,7 +68,7 @@ def compare(runs: Iterable[Run]) -> list[Comparison]:
         groups[run.task, run.model, run.fraction][run.strategy, run.method][run.seed] = run
     comparisons = []
     for key, by_arm in sorted(groups.items()):
-        baseline = by_arm.pop((BASELINE, "none"), {})
+        baseline = by_arm.pop(BASELINE_ARM, {})
         arms = [
             Arm(
                 strategy,

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from augcheck import store
-from augcheck.data import tables
+from augcheck.data import files
 from augcheck.data.augmented import AugmentedSet
 from augcheck.errors import require, some
 from augcheck.nn.loading import read_config
@@ -48,7 +48,7 @@ def from_set(folder: Path) -> Source:
 
 def from_file(file: str, encoding: str) -> Source:
     names = ["original", "augmented"]
-    table = tables.read_file(file, encoding, names)
+    table = files.read_file(file, encoding, names)
     columns = [table.find(name) for name in names] if table.has_header else list(table.columns)
     require(
         len(columns) == 2 and all(columns),

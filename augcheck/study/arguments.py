@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from augcheck.arms import STRATEGIES
 from augcheck.augment.arguments import MethodOptions
 from augcheck.cli import flag, parser_for
 from augcheck.data.arguments import DataArguments
@@ -25,7 +26,7 @@ class StudyArguments:
     recipe: str | None = flag(None, "small, base, paper or a YAML file. By default small on a CPU and base on a GPU.")
     model: list[str] = flag([], "The classifiers to fine-tune. By default the recipe's.")
     method: list[str] = flag(["all"], "The methods to try. The baseline and the copy control are always run.")
-    strategy: list[str] = flag(["1-step", "2-step"], "How to train on augmented rows.", choices=["1-step", "2-step"])
+    strategy: list[str] = flag(STRATEGIES, "How to train on augmented rows.", choices=STRATEGIES)
     train_fraction: list[float] = flag([1.0], "Shares of the training rows.")
     seeds: int = flag(5, "Runs per arm, with the seeds 1 to this. Fewer than five give very wide intervals.")
     tasks: list[str] = flag([], "Several built-in tasks in one study, if no other data flag is given.")

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Sequence
 
+from augcheck.arms import BASELINE, TWO_STEP
 from augcheck.finetune.arguments import BATCH_SIZE, width_of
 from augcheck.nn.loading import read_config
-from augcheck.report.evidence import BASELINE
 from augcheck.study.arguments import Settings
 from augcheck.study.jobs import AugmentJob, Job, RunJob, StrengthJob
 
@@ -41,7 +41,7 @@ def estimate(jobs: Sequence[Job], settings: Settings) -> list[float]:
         layers = next((config[key] for key in ("num_hidden_layers", "n_layer", "n_layers") if key in config), 12)
         per_row = 24 * layers * width_of(config) ** 2 * min(length, 512) / flops  # one forward pass
         trained = len(job.corpus.train) * job.fraction * (1 if job.strategy == BASELINE else 1 + copies)
-        validated = len(job.corpus.validation) * (2 if job.strategy == "2-step" else 1)
+        validated = len(job.corpus.validation) * (2 if job.strategy == TWO_STEP else 1)
         epoch = trained * (3 * per_row + layers * per_layer / BATCH_SIZE) + validated * per_row
         return 0.5 + min(_USUAL_EPOCHS, settings.hyper.num_train_epochs) * epoch + len(job.corpus.test) * per_row
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from augcheck import store
+from augcheck.arms import STRATEGIES
 from augcheck.augment import registry
 from augcheck.augment import run as augment
 from augcheck.augment.engine import Augmenter
@@ -111,7 +112,7 @@ class RunJob(Job):
 
     def arguments(self) -> RunArguments:
         folder = str(augment.folder_for(self.aug_dir, self.method))
-        one_step, two_step = (folder if self.strategy == strategy else None for strategy in ("1-step", "2-step"))
+        one_step, two_step = (folder if self.strategy == strategy else None for strategy in STRATEGIES)
         return RunArguments(self.model, one_step, two_step, self.fraction, self.seed, str(self.results_dir))
 
     def plan(self) -> plan.Plan:

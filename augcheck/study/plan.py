@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from augcheck.arms import BASELINE_ARM, CONTROL
 from augcheck.augment import registry
 from augcheck.data import splits
 from augcheck.data.corpus import Corpus
@@ -11,7 +12,6 @@ from augcheck.data.load import load_corpus
 from augcheck.errors import require
 from augcheck.finetune.arguments import RunArguments
 from augcheck.finetune.plan import settle
-from augcheck.report.evidence import BASELINE, CONTROL
 from augcheck.study.arguments import Settings
 from augcheck.study.jobs import AugmentJob, RunJob, StrengthJob
 
@@ -38,7 +38,7 @@ def plan_study(settings: Settings, corpora: list[Corpus]) -> Study:
     args = settings.study
     models, fractions = list(dict.fromkeys(args.model)), sorted(set(args.train_fraction))
     methods = registry.resolve([CONTROL, *args.method])
-    arms = [(BASELINE, "none"), *((s, method.name) for method in methods for s in dict.fromkeys(args.strategy))]
+    arms = [BASELINE_ARM, *((s, method.name) for method in methods for s in dict.fromkeys(args.strategy))]
     total = args.seeds * len(corpora) * len(models) * len(fractions) * len(arms)
     require(0 < total <= _MOST_RUNS, f"--seeds must be above 0, and a study at most {_MOST_RUNS:,} runs.")
     require(args.workers is None or args.workers > 0, "--workers must be above 0.")

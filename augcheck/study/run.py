@@ -1,16 +1,14 @@
 """Carry out a study: say what it is, do what is not done, and report after each seed."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from augcheck import failures
 from augcheck.console import progress, say
-from augcheck.report import analysis, evidence, output, terminal
-from augcheck.report.verdicts import mean_f1
-from augcheck.study.arguments import as_flags, changed
+from augcheck.report import analysis, output, stored, terminal
+from augcheck.study import recommend
 from augcheck.study.estimate import estimate, in_words
 from augcheck.study.jobs import AugmentJob, Job, RunJob
 from augcheck.study.local import LocalExecutor
@@ -66,7 +64,7 @@ def carry_out(study: Study) -> StudyResult:
     if result.report:
         terminal.show_answers(result.report)
         say(f"\nReport: {result.page}")
-        for command in _recommended_commands(study, result.report):
+        for command in recommend.commands_for(study, result.report):
             say(f"To train and save the recommended model:\n  {command}")
     return result
 
@@ -97,36 +95,5 @@ def _report(study: Study, result: StudyResult) -> None:
     """Of this data only: runs on an earlier version of the file stay on disk but are not shown."""
     args, data = study.settings.study, {corpus.fingerprint for corpus in study.corpora}
     if any(job.is_finished() for job in study.runs):
-        result.report = analysis.analyse(evidence.from_results(study.runs[0].results_dir, data))
+        result.report = analysis.analyse(stored.read_results(study.runs[0].results_dir, data))
         result.page = output.write(result.report, Path(args.output_dir) / "report", args.latex, args.pdf)
-
-
-def _recommended_commands(study: Study, report: analysis.Report) -> list[str]:
-    """For each corpus at the largest fraction: the model whose recommended arm scores best."""
-    commands = []
-    for corpus in study.corpora:
-        jobs = [job for job in study.runs if job.corpus is corpus and job.seed == 1]
-        largest, options = max(job.fraction for job in jobs), []
-        folders = {job.plan().folder.name: job for job in jobs if job.fraction == largest and job.is_finished()}
-        for answer in report.answers:
-            runs = answer.recommended.runs if answer.recommended else answer.comparison.baseline
-            if 1 in runs and runs[1].folder in folders:
-                options.append((mean_f1(runs), runs[1].folder))
-        data = study.settings.data
-        if options and (data.sources or study.settings.study.tasks):
-            job = folders[max(options)[1]]
-            data = data if data.sources else replace(data, task=corpus.name)
-            flags = {"model": job.model, **changed(data), **changed(job.arguments()), **changed(study.settings.hyper)}
-            commands.append(
-                shlex.join(
-                    [
-                        "accelerate",
-                        "launch",
-                        "-m",
-                        "run_finetune",
-                        *as_flags(flags | study.settings.trainer_flags),
-                        "--save_model",
-                    ]
-                )
-            )
-    return commands

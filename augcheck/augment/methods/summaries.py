@@ -1,11 +1,11 @@
-"""Summaries: the skeleton of a parse, or an abstractive model's."""
+"""Summaries that keep the skeleton of a parse."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from augcheck.augment.methods import english
 from augcheck.augment.spans import Edit, Editor, Row, find_words
-from augcheck.augment.style import article_for, match_case, sentences
+from augcheck.augment.style import article_for, match_case
 
 # What stays of a kept word's dependents: a clause's subject, verb and object, and what a noun cannot do without.
 _CORE = frozenset(
@@ -87,7 +87,9 @@ def _summarise(row: Row, sentence: Any) -> list[Edit]:
 
 def summarization(summary_model: str | None, augment_precision: str) -> Editor:
     if summary_model:
-        return _abstractive(summary_model, augment_precision)
+        from augcheck.augment.methods import abstractive
+
+        return abstractive.summarization(summary_model, augment_precision)
     analyser = english.Analyser(parser=True)
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
@@ -95,26 +97,3 @@ def summarization(summary_model: str | None, augment_precision: str) -> Editor:
         return [[edit for sentence in document.sents for edit in _summarise(row, sentence)] for row, document in parsed]
 
     return edit
-
-
-def _abstractive(name: str, precision: str) -> Editor:
-    from augcheck.augment.methods.generation import Generator, Request, rewriter
-
-    model = Generator(name, precision)
-
-    def summarise(requests: list[Request]) -> list[str]:
-        outputs = model(requests, "summarize: {}" if model.prompted else "{}", growth=1.0)
-        pairs = zip(requests, outputs, strict=True)
-        return [new if len(new) < len(old.text) and english.keeps_negation(new, old.text) else "" for old, new in pairs]
-
-    def passages(text: str) -> list[Edit]:
-        """Runs of sentences on one line that fit any model's window."""
-        merged: list[Edit] = []
-        for span in sentences(text):
-            if merged and span.end - merged[-1].start < 1200 and not text[merged[-1].end : span.start].strip(" "):
-                start = merged.pop().start
-                span = Edit(start, span.end, text[start : span.end])
-            merged.append(span)
-        return merged
-
-    return rewriter(summarise, passages)
