@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 from helpers import reviews, write_csv
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -74,6 +74,10 @@ FORMS = {
     ),
     "index column": lambda: write_csv("f.csv", [("", *HEADER), *((i, *row) for i, row in enumerate(ROWS))]),
     "repeated header": lambda: write_csv("f.csv", [HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
+    "total": lambda: write_csv("f.csv", [HEADER, *ROWS, (), ("Grand Total:", len(ROWS)), ("Exported 2 May",)]),
+    "total under an index": lambda: write_csv(
+        "f.csv", [("id", *HEADER), *((i, *row) for i, row in enumerate(ROWS)), ("TOTAL", len(ROWS), len(ROWS))]
+    ),
     "jsonl": lambda: text_file("f.jsonl", "\n\n".join(map(json.dumps, OBJECTS))),
     "json lines in .json": lambda: text_file("f.json", "\n".join(map(json.dumps, OBJECTS))),
     "json list": lambda: text_file("f.json", json.dumps({"data": OBJECTS}, indent=2)),
@@ -99,9 +103,18 @@ def test_every_form_reads_as_the_clean_file_without_a_server(form, monkeypatch):
     st.sampled_from(",;\t"),
 )
 def test_written_texts_come_back_as_typed(texts, separator):
+    # In a TSV, the lines of such a text are also rows with stray quotation marks, and are read as those.
+    assume(not (separator == "\t" and any("\t" in text.rpartition("\n")[0] for text in texts)))
     rows = [(f"x{text}", f"c{i % 2}") for i, text in enumerate(texts)]
     table = files.read_file(write_csv("f.csv", [HEADER, *rows], delimiter=separator), "utf-8", HEADER)
     assert list(zip(*table.columns.values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("top", [[HEADER], [("Reviews",), HEADER], [("Meinung", "Urteil")]])
+@pytest.mark.parametrize("separator", ",;")
+def test_a_tab_in_every_text_is_no_separator(top, separator):
+    rows = [(f"Title {i}\t{text}", label) for i, (text, label) in enumerate(reviews(30))]
+    assert rows_of(load(write_csv("f.csv", [*top, *rows], delimiter=separator))) == rows
 
 
 def test_stray_quotes_in_an_unquoted_tsv_merge_no_rows():
@@ -200,6 +213,13 @@ def test_a_class_with_one_row_stays_in_training():
     corpus = load(write_csv("f.csv", [HEADER, *ROWS, ("the only one", "odd")]))
     assert "the only one" in [example.text for example in corpus.train]
     assert "'odd' (1 in train)" in corpus.notes[-1]
+
+
+def test_a_total_is_named_and_a_text_that_says_total_stays():
+    assert (
+        "skipped the total below the table: line 50." in load(write_csv("f.csv", [HEADER, *ROWS, ("Sum", 48)])).notes[0]
+    )
+    assert rows_of(load(write_csv("f.csv", [HEADER, *ROWS, ("Total", "POS")]))) == [*ROWS, ("Total", "pos")]
 
 
 def with_test_file(rows):

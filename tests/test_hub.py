@@ -70,7 +70,7 @@ def test_an_existing_public_repository_needs_the_flag(hub):
     assert "README.md" in hub.files
 
 
-def test_without_the_hub_a_cached_model_loads_and_another_gets_one_line(data):
+def test_without_the_hub_a_cached_model_loads_and_anything_else_gets_one_line(data):
     AutoTokenizer.from_pretrained(BERT_TINY), AutoModel.from_pretrained(BERT_TINY)
     with socket.socket() as closed:  # bound, but not listening
         closed.bind(("127.0.0.1", 0))
@@ -78,7 +78,10 @@ def test_without_the_hub_a_cached_model_loads_and_another_gets_one_line(data):
         command = sys.executable, ROOT / "run_finetune.py", *data, "--num_train_epochs", 1, "--model"
         assert "Retrying" not in finish(start(*command, BERT_TINY, **env))
         output = finish(start(*command, "someone/model", **env), status=1)
-    assert output.count("\n") == 1 and "the connection to the Hub" in output
+        assert output.count("\n") == 1 and "the connection to the Hub" in output
+        command = sys.executable, ROOT / "run_augment.py", "--dataset_name", "someone/rows", "--method", "copy"
+        output = finish(start(*command, **env), status=1)
+        assert output.count("\n") == 1 and "OfflineModeIsEnabled" in output  # the client's word for not retrying
 
 
 def test_what_the_hub_does_not_have_gets_one_line(hub, data):

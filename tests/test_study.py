@@ -106,7 +106,12 @@ def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, 
     assert logits("study/results") == logits("calm/results")
     assert read_csv("study/report/verdicts.csv") == read_csv("calm/report/verdicts.csv")
 
-    assert "Warning" not in finish(start("augcheck", *study, "--workers", 2, "--output_dir", "workers"))
+    in_workers = "augcheck", *study, "--workers", 2, "--output_dir", "workers"
+    process = start(*in_workers)
+    wait_for(lambda: runs("workers/results"), process)
+    process.send_signal(signal.SIGINT)
+    assert finish(process, 130).splitlines()[-1].startswith("Interrupted.")
+    assert "Warning" not in finish(start(*in_workers))
     assert logits("workers/results") == logits("calm/results")
 
 

@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from typing import Any
 
+from augcheck.data.tables import TITLE_ROWS, key
 from augcheck.errors import UserError
 
 Record = tuple[int, list[str]]  # the line it starts on, and its cells
@@ -12,9 +13,10 @@ _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 200_000
 
 
-def parse(text: str, name: str, suffix: str) -> list[Record]:
+def parse(text: str, name: str, suffix: str, names: set[str]) -> list[Record]:
+    """`names` are the keys of column names to expect."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    separator = _separator(text[:_SAMPLE_CHARACTERS], suffix)
+    separator = _separator(text[:_SAMPLE_CHARACTERS], suffix, names)
     if separator == "\t" and _is_unquoted(plain := _records(text, "\t", quoting=csv.QUOTE_NONE), text):
         return plain
     # `pos, "a, b"`: the space belongs to the separator if the first line has one after each.
@@ -54,14 +56,21 @@ def _regularity(records: list[Record]) -> float:
     return max(widths.values(), default=0) / max(len(records), 1)
 
 
-def _separator(sample: str, suffix: str) -> str:
+def _separator(sample: str, suffix: str, names: set[str]) -> str:
+    # A header shows it, whatever the texts hold.
+    for line in sample.split("\n")[:TITLE_ROWS]:
+        for separator in _SEPARATORS:
+            if len({key(cell.strip('" ')) for cell in line.split(separator)} & names) > 1:
+                return separator
+
     def score(separator: str) -> float:
         readings = [_records(sample, separator), _records(sample, separator, quoting=csv.QUOTE_NONE)]
         return max(map(_regularity, readings if separator == "\t" else readings[:1]))
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
-    # Tabs are rare in prose, so a tab on most lines settles it. Ties go to the rarer character for the same reason.
-    if scores["\t"] > (0 if suffix == ".tsv" else 0.7):
+    # Tabs are rare in prose, so a tab on most lines settles it, unless another character fits every line.
+    # Ties go to the rarer character for the same reason.
+    if scores["\t"] > (0 if suffix == ".tsv" else 0.7) and max(scores.values()) < 1:
         return "\t"
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 

@@ -25,7 +25,7 @@ def read_file(file: str, encoding: str, header_names: Collection[str]) -> Table:
     elif suffix in (".json", ".jsonl", ".ndjson"):
         table = json_rows.parse(read_text(path, encoding), file)
     else:
-        table = headers.to_table(file, delimited.parse(read_text(path, encoding), file, suffix), names, "line")
+        table = headers.to_table(file, delimited.parse(read_text(path, encoding), file, suffix, names), names, "line")
     require(len(table), f"{file} has no rows.")
     check_rows(len(table), file)
     return table

@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from augcheck.data import delimited
-from augcheck.data.tables import Table, key
+from augcheck.data.tables import TITLE_ROWS, Table, key
 from augcheck.errors import UserError, require, some
-
-_TITLE_ROWS = 20  # how far down a header is looked for
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -24,7 +22,7 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> tuple[int, bool]
         below = (row for row in rows[start + 1 :] if row != rows[start])
         return any(cell and cell == other.strip().casefold() for row in below for cell, other in zip(cells, row))  # noqa: B905
 
-    top = range(min(len(rows), _TITLE_ROWS))
+    top = range(min(len(rows), TITLE_ROWS))
     filled = [sum(1 for cell in rows[row] if cell.strip()) for row in top]
     known = [sum(key(cell) in names for cell in rows[row]) * (filled[row] > 1) for row in top]
     best = known.index(max(known))

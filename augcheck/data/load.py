@@ -1,5 +1,6 @@
 """From the data flags to a `Corpus`. Whatever is left out on the way is counted and named in its notes."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from augcheck.data.tasks import load_task
 from augcheck.errors import require, some
 
 MAX_TEXT_CHARACTERS = 100_000
+_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
 def load_corpus(args: DataArguments) -> Corpus:
@@ -75,7 +77,17 @@ def _usable_rows(table: Table, chosen: Columns, notes: list[str]) -> list[int]:
         if rows := [row for row, cell in enumerate(cells) if len(cell) > MAX_TEXT_CHARACTERS]:
             require(False, f"{table.name}, {table.where(rows)}: over {MAX_TEXT_CHARACTERS:,} characters. Shorten them.")
     require(len(lacking) < len(table), f"No row of {table.name} has both a text and a label. Check the columns.")
-    return [row for row in range(len(table)) if row not in lacking]
+    usable = [row for row in range(len(table)) if row not in lacking]
+    if len(usable) > 1 and _is_total(table, usable[-1], chosen.label):
+        notes.append(f"{table.name}: skipped the total below the table: {table.where([usable.pop()])}.")
+    return usable
+
+
+def _is_total(table: Table, row: int, label_column: str) -> bool:
+    """A spreadsheet's last row says so in some cell, and would be a class of its own."""
+    labels = table.columns[label_column]
+    says_so = any(_TOTAL.fullmatch(cells[row]) for cells in table.columns.values())
+    return says_so and identity(labels[row]) not in map(identity, set(labels[:row]))
 
 
 def _labelled_columns(table: Table, chosen: Columns, labels: LabelMap) -> Columns | None:

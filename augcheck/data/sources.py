@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from augcheck.errors import UserError, brief, require
+from augcheck.offline import offline_if_unreachable
 
 _SPLIT_NAMES = {"train": ["train"], "validation": ["validation", "valid", "val", "dev"], "test": ["test"]}
 
@@ -16,7 +17,8 @@ def load_splits(name: str, config: str | None = None, revision: str | None = Non
     require(not path.is_file(), f"{name} is a file. Give it as --train_file.")
     require(path.exists() or not name.startswith((".", "/")), f"There is no folder {name}. Check the path.")
     try:
-        loaded = datasets.load_from_disk(name) if saved else datasets.load_dataset(name, config, revision=revision)
+        with offline_if_unreachable(name):
+            loaded = datasets.load_from_disk(name) if saved else datasets.load_dataset(name, config, revision=revision)
     except Exception as error:  # datasets and its HTTP client raise a dozen unrelated types
         raise UserError(
             f"Could not load the dataset {name} ({brief(error)}). "

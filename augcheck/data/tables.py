@@ -9,6 +9,7 @@ from typing import Any
 from augcheck.errors import require, some
 
 MAX_ROWS = 5_000_000
+TITLE_ROWS = 20  # how far down a header is looked for
 
 
 @dataclass

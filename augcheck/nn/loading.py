@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from augcheck.errors import UserError, brief, require
+from augcheck.offline import offline_if_unreachable
 
 
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
     require(Path(name).exists() or not name.startswith((".", "/")), f"There is no model folder {name}. Check the path.")
-    from huggingface_hub import constants
-
-    # Offline, the Hub client retries each file for half a minute before it looks in its cache.
-    was_offline = constants.HF_HUB_OFFLINE
-    constants.HF_HUB_OFFLINE = was_offline or not (Path(name).exists() or _hub_answers())
     try:
-        yield
+        with offline_if_unreachable(name):
+            yield
     except (UserError, MemoryError):
         raise
     except Exception as error:  # the Hub client, its HTTP library and transformers each have their own types
@@ -26,18 +23,6 @@ def fetching(name: str) -> Iterator[None]:
             f"Could not load the model {name} ({brief(error)}). Check the name and the connection to the Hub, "
             "or give a local folder."
         ) from error
-    finally:
-        constants.HF_HUB_OFFLINE = was_offline
-
-
-def _hub_answers() -> bool:
-    from huggingface_hub import constants, get_session
-
-    try:
-        get_session().head(constants.ENDPOINT, timeout=10, follow_redirects=False)
-    except Exception:  # whichever type its HTTP library raises
-        return False
-    return True
 
 
 def read_config(name: str) -> dict[str, Any]:

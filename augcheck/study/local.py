@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 
+from tqdm import tqdm
+
 from augcheck.console import console
 from augcheck.study.jobs import Job, runner
 
@@ -92,6 +94,7 @@ def _start_worker(environment: dict[str, str]) -> None:
         os._exit(1)
 
     os.environ.update(environment)
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
     console.quiet = True  # the study's own bar is the only one
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself
     threading.Thread(target=exit_with, args=[multiprocessing.parent_process()], daemon=True).start()
