@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from augcheck.console import console
@@ -94,6 +95,7 @@ def _start_worker(environment: dict[str, str]) -> None:
         os._exit(1)
 
     os.environ.update(environment)
+    threadpool_limits(int(environment["AUGCHECK_THREADS"]), "blas")  # NumPy is loaded already, and has read them
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
     console.quiet = True  # the study's own bar is the only one
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself

@@ -37,9 +37,14 @@ _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 @functools.cache
 def _pipeline(parser: bool) -> Any:
     import spacy
+    from thinc.api import NumpyOps
 
     unused = ["ner", "lemmatizer", "senter"] + ["parser", "attribute_ruler"] * (not parser)
-    return spacy.load(resources.spacy_model(), exclude=unused)
+    nlp: Any = spacy.load(resources.spacy_model(), exclude=unused)
+    ops = NumpyOps(use_blis=False)  # NumPy's matrix products are several times as fast as spaCy's own
+    for layer in nlp.get_pipe("tok2vec").model.walk():
+        layer.ops = ops
+    return nlp
 
 
 class Analyser:

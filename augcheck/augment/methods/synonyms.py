@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from augcheck.augment.methods import english
+from augcheck.augment.methods import english, wordnet
 from augcheck.augment.methods.rules import delete_words, gaps
-from augcheck.augment.methods.wordnet import synonyms
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import is_name, match_case, with_articles
 
@@ -13,7 +12,7 @@ def _draw(row: Row, tagged: dict[Span, str], count: int) -> list[Edit]:
     """Up to `count` words, each with a synonym in lower case."""
     drawn: list[Edit] = []
     for word in row.shuffled(tagged):
-        if len(drawn) < count and (options := synonyms(word.text.lower(), tagged[word])):
+        if len(drawn) < count and (options := wordnet.synonyms(word.text.lower(), tagged[word])):
             drawn.append(word._replace(text=row.rng.choices(list(options), list(options.values()))[0]))
     return drawn
 
@@ -50,7 +49,7 @@ def _swap(row: Row, rate: float) -> list[Edit]:
 
 def substitution(rate: float) -> Editor:
     analyser = english.Analyser(parser=False)
-    synonyms("word", "NN")  # loads WordNet and the inflection tables
+    wordnet.load()
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
         return [_replace(row, tagged, rate) for row, tagged in zip(rows, analyser.content_words(rows), strict=True)]
@@ -61,7 +60,7 @@ def substitution(rate: float) -> Editor:
 def eda(rate: float) -> Editor:
     """Wei and Zou (2019), without their step that strips everything but a to z."""
     analyser = english.Analyser(parser=False)
-    synonyms("word", "NN")
+    wordnet.load()
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
         operations = [row.rng.randrange(4) for row in rows]
