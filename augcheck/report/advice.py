@@ -99,7 +99,7 @@ def _nothing_helps(comparison: Comparison, paired: Sequence[tuple[Arm, Differenc
             else f"Even {MOST_SEEDS} seeds would not show a gain so small on this test set."
         )
         details.append(f"The best was {arm.name} at {_gain(best)}. {outlook}")
-    return Answer(comparison, "Do not augment on this evidence: nothing beat the baseline.", details)
+    return Answer(comparison, "Do not augment on this evidence: nothing clearly beat the baseline.", details)
 
 
 def _more_labels(comparison: Comparison, others: Sequence[Comparison], best: Difference) -> list[str]:

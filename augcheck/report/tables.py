@@ -91,13 +91,15 @@ def _above_baseline(cells: Scores) -> str:
     return ", ".join(f"{above[f]} of {total[f]} at {percent(f)}" for f in sorted(total, reverse=True))
 
 
+def estimate_text(estimate: Estimate) -> str:
+    return "{:+.2f} ({:+.2f} to {:+.2f})".format(*estimate).replace("-", "−")
+
+
 def table2(correlations: Sequence[Correlation]) -> list[Grid]:
     """Pooled over the fractions, as in the paper. correlations.csv has each fraction too."""
 
     def cell(estimate: Estimate | None, reason: str) -> Cell:
-        if estimate is None:
-            return Cell(reason)
-        return Cell("{:+.2f} ({:+.2f} to {:+.2f})".format(*estimate).replace("-", "−"), estimate.value)
+        return Cell(estimate_text(estimate), estimate.value) if estimate else Cell(reason)
 
     pooled = [c for c in correlations if c.fraction == POOLED]
     note = (
