@@ -51,6 +51,10 @@ def test_the_interval_is_the_paired_t_interval_with_bonferroni():
     assert Difference.between(by_seed([*arm, 0.1]), by_seed(baseline), 24).interval == pytest.approx(expected)
 
 
+def test_an_interval_holds_only_possible_differences():
+    assert Difference.between(by_seed([0.9, 0.6]), by_seed([0.6, 0.7]), 24).interval == (-1, 1)
+
+
 @pytest.mark.parametrize("positive", [None, 1])
 def test_test_set_variance_agrees_with_a_bootstrap(positive):
     rng = np.random.default_rng(0)

@@ -19,6 +19,6 @@ def test_a_stored_study_gives_the_same_report_and_can_be_extended(call, version)
     for name in "scores.csv", "strength.csv", "verdicts.csv":
         assert read_csv(Path("report", name)) == read_csv(Path("study/report", name))
 
-    assert "9 runs, 3 still to do" in call("augcheck", "--recipe", "recipe.yaml", "--seeds", 3).out
+    assert "15 runs, 3 still to do" in call("augcheck", "--recipe", "recipe.yaml", "--seeds", 5).out
     assert before.items() < runs("study/results").items()
-    assert {row["seeds"] for row in read_csv("study/report/verdicts.csv")} == {"3"}
+    assert {row["seeds"] for row in read_csv("study/report/verdicts.csv")} == {"5"}

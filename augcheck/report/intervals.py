@@ -67,9 +67,11 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return (
-            None if self.seeds < 2 else (self.delta - self._margin(self.seeds), self.delta + self._margin(self.seeds))
-        )
+        """Within what a difference of two F1s can be: with two seeds the margin is often many times that."""
+        if self.seeds < 2:
+            return None
+        margin = self._margin(self.seeds)
+        return max(self.delta - margin, -1.0), min(self.delta + margin, 1.0)
 
     @property
     def verdict(self) -> str:
