@@ -43,7 +43,7 @@ def answer(comparison: Comparison, others: Sequence[Comparison]) -> Answer:
         result = _nothing_helps(comparison, paired)
     if hurting := [arm.name for arm, difference in reversed(paired) if difference.verdict == "hurts"]:
         result.details.append(f"These hurt: {some(hurting)}.")
-    result.details += [_baseline(comparison), *_more_labels(comparison, others, paired[0][1])]
+    result.details += [_baseline(comparison), *_more_labels(comparison, others)]
     runs = [
         run for by_seed in (comparison.baseline, *(arm.runs for arm in comparison.arms)) for run in by_seed.values()
     ]
@@ -102,13 +102,14 @@ def _nothing_helps(comparison: Comparison, paired: Sequence[tuple[Arm, Differenc
     return Answer(comparison, "Do not augment on this evidence: nothing clearly beat the baseline.", details)
 
 
-def _more_labels(comparison: Comparison, others: Sequence[Comparison], best: Difference) -> list[str]:
+def _more_labels(comparison: Comparison, others: Sequence[Comparison]) -> list[str]:
+    best = next((difference for arm, difference in comparison.paired() if not is_control(arm.method)), None)
     same = (c for c in others if (c.task, c.model) == (comparison.task, comparison.model))
     larger = min(
         (c for c in same if c.fraction > comparison.fraction and c.baseline), key=lambda c: c.fraction, default=None
     )
     gain = larger and Difference.between(larger.baseline, comparison.baseline, 1)
-    if not (larger and gain):
+    if not (larger and gain and best):
         return []
     return [
         f"Labelling more rows, from {percent(comparison.fraction)} to {percent(larger.fraction)}, gives "
