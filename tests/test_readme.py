@@ -1,6 +1,7 @@
-"""The README's commands and the example script, at small size."""
+"""The manual: its commands and example script at small size, its links and its results."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -49,3 +50,12 @@ def test_the_shell_loop_runs_a_grid_and_skips_it_the_second_time(tiny):
     finish(start("bash", ROOT / "examples/reproduce_paper.sh", **grid))
     assert len(runs("paper/results")) == 3 and len(read_csv("paper/report/verdicts.csv")) == 2
     assert finish(start("bash", ROOT / "examples/reproduce_paper.sh", **grid)).count("already finished") == 3
+
+
+def test_the_results_page_shows_the_committed_scores(call, capsys):
+    folder = ROOT / "docs/results"
+    call("run_correlate", "--scores_file", folder / "scores.csv", "--strength_file", folder / "strength.csv")
+    assert f"All {len(read_csv('report/scores.csv'))} runs finished" in (page := (ROOT / "docs/results.md").read_text())
+    runpy.run_path(str(folder / "tables.py"), run_name="__main__")
+    tables = capsys.readouterr().out.strip().split("\n\n")
+    assert len(tables) == 4 and [table for table in tables if table not in page] == []

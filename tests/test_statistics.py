@@ -96,7 +96,7 @@ def test_the_best_gain_other_than_the_controls_is_set_beside_more_labels():
     answer = report_of(
         {"eda": 0.01, "copy": 0.02}, more=by_seed([0.78] * 5, strategy="baseline", method="none", fraction=0.5).values()
     ).answers[0]
-    assert "from 10% to 50%, gives +8.00 points; the best augmentation gave +1.00." in answer.details[-1]
+    assert "from 10% to 50%, gives +8.00 points in 5 seeds; the best augmentation gave +1.00." in answer.details[-1]
 
 
 def test_correlations_follow_the_papers_sign_and_leave_out_controls():

@@ -113,5 +113,6 @@ def _more_labels(comparison: Comparison, others: Sequence[Comparison]) -> list[s
         return []
     return [
         f"Labelling more rows, from {percent(comparison.fraction)} to {percent(larger.fraction)}, gives "
-        f"{points(gain.delta)} points; the best augmentation gave {points(best.delta)}."
+        f"{points(gain.delta)} points in {gain.seeds} seed{'s' * (gain.seeds > 1)}; "
+        f"the best augmentation gave {points(best.delta)}."
     ]
