@@ -117,6 +117,15 @@ def test_a_tab_in_every_text_is_no_separator(top, separator):
     assert rows_of(load(write_csv("f.csv", [*top, *rows], delimiter=separator))) == rows
 
 
+def test_a_text_that_lists_column_names_is_no_header():
+    rows = [("Liked the plot, content, message, and cast", "pos"), *((f"text {i}", y) for i, (_, y) in enumerate(ROWS))]
+    assert rows_of(load(write_csv("f.csv", rows, delimiter=";"))) == rows
+
+
+def test_a_tsv_with_a_comma_on_every_line_and_a_missing_label():
+    assert rows_of(load(write_csv("f.tsv", [*reviews(30), ("No label, alas",)], delimiter="\t"))) == reviews(30)
+
+
 def test_stray_quotes_in_an_unquoted_tsv_merge_no_rows():
     rows = [('"Opens here', "pos"), ("between", "neg"), ('closes here"', "pos"), *reviews(10)]
     assert rows_of(load(text_file("f.tsv", "".join(f"{a}\t{b}\n" for a, b in rows)))) == rows

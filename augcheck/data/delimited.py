@@ -57,20 +57,19 @@ def _regularity(records: list[Record]) -> float:
 
 
 def _separator(sample: str, suffix: str, names: set[str]) -> str:
-    # A header shows it, whatever the texts hold.
-    for line in sample.split("\n")[:TITLE_ROWS]:
-        for separator in _SEPARATORS:
-            if len({key(cell.strip('" ')) for cell in line.split(separator)} & names) > 1:
-                return separator
-
     def score(separator: str) -> float:
         readings = [_records(sample, separator), _records(sample, separator, quoting=csv.QUOTE_NONE)]
         return max(map(_regularity, readings if separator == "\t" else readings[:1]))
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
+    # A header shows it, whatever the texts hold.
+    for line in sample.split("\n")[:TITLE_ROWS]:
+        for separator in _SEPARATORS:
+            if scores[separator] > 0.5 and len({key(cell.strip('" ')) for cell in line.split(separator)} & names) > 1:
+                return separator
     # Tabs are rare in prose, so a tab on most lines settles it, unless another character fits every line.
     # Ties go to the rarer character for the same reason.
-    if scores["\t"] > (0 if suffix == ".tsv" else 0.7) and max(scores.values()) < 1:
+    if (suffix == ".tsv" and scores["\t"]) or (scores["\t"] > 0.7 and max(scores.values()) < 1):
         return "\t"
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
