@@ -2,12 +2,13 @@
 
 import json
 import socket
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 from helpers import reviews, write_csv
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -103,8 +104,6 @@ def test_every_form_reads_as_the_clean_file_without_a_server(form, monkeypatch):
     st.sampled_from(",;\t"),
 )
 def test_written_texts_come_back_as_typed(texts, separator):
-    # In a TSV, the lines of such a text are also rows with stray quotation marks, and are read as those.
-    assume(not (separator == "\t" and any("\t" in text.rpartition("\n")[0] for text in texts)))
     rows = [(f"x{text}", f"c{i % 2}") for i, text in enumerate(texts)]
     table = files.read_file(write_csv("f.csv", [HEADER, *rows], delimiter=separator), "utf-8", HEADER)
     assert list(zip(*table.columns.values(), strict=True)) == rows
@@ -126,9 +125,25 @@ def test_a_tsv_with_a_comma_on_every_line_and_a_missing_label():
     assert rows_of(load(write_csv("f.tsv", [*reviews(30), ("No label, alas",)], delimiter="\t"))) == reviews(30)
 
 
-def test_stray_quotes_in_an_unquoted_tsv_merge_no_rows():
-    rows = [('"Opens here', "pos"), ("between", "neg"), ('closes here"', "pos"), *reviews(10)]
+@pytest.mark.parametrize("order", list(permutations(["id", "text", "label"])), ids=",".join)
+def test_stray_quotes_merge_no_rows_wherever_the_label_is(order):
+    rows = [('"Opens here', "pos"), ("between", "neg"), ('closes here"', "pos"), *((f"t {i}", "neg") for i in range(9))]
+    cells = [{"id": str(i), "text": text, "label": label} for i, (text, label) in enumerate(rows)]
+    tsv = "".join("\t".join(line) + "\n" for line in [order, *(map(row.get, order) for row in cells)])
+    assert rows_of(load(text_file("f.tsv", tsv))) == rows
+    with pytest.raises(UserError, match="line 2: a quotation mark joins 3 lines"):
+        load(text_file("f.csv", tsv.replace("\t", ",")))
+
+
+def test_stray_quotes_around_the_only_row_of_a_class():
+    rows = [('"Opens here', "pos"), ("between", "mixed"), ('closes here"', "pos"), *reviews(10)]
     assert rows_of(load(text_file("f.tsv", "".join(f"{a}\t{b}\n" for a, b in rows)))) == rows
+
+
+@pytest.mark.parametrize(("step", "text"), [(1, "Title\tand more\nBody"), (-1, "Title\nBody\tand more")])
+def test_a_quoted_tsv_text_whose_lines_are_as_wide_as_rows(step, text):
+    rows = [(text, "pos"), *reviews(10)]
+    assert rows_of(load(write_csv("f.tsv", [row[::step] for row in (HEADER, *rows)], delimiter="\t"))) == rows
 
 
 def test_quoted_text_over_several_lines():

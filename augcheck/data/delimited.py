@@ -3,6 +3,8 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from augcheck.data.tables import TITLE_ROWS, key
@@ -83,25 +85,43 @@ def _is_unquoted(plain: list[Record], text: str) -> bool:
         quoted = _records(text, "\t", strict=True)
     except _BadQuote:
         return True
-    if len(quoted) != len(plain) or _regularity(quoted) != _regularity(plain):
-        return _regularity(plain) >= _regularity(quoted)
+    if _regularity(quoted) != _regularity(plain):
+        return _regularity(plain) > _regularity(quoted)
+    if len(quoted) != len(plain):
+        # A text over several lines has its label on one of them. Rows have one each.
+        return any(rows > 1 for _, _, rows in _wrapped(quoted, "\t"))
     # Both readings give the same rows. A writer quotes every cell with a mark in it, and doubles that mark.
     written = all(cell.startswith('"') for cell in cells)
     return not (written and (any('""' in cell[1:-1] for cell in cells) or len(cells) >= len(plain) - 1))
 
 
-def _refuse_swallowed_rows(records: list[Record], separator: str, name: str) -> None:
-    """Two stray quotation marks make valid CSV in which the rows between them become one text."""
+def _wrapped(records: list[Record], separator: str) -> Iterator[tuple[int, int, int]]:
+    """For each record that spans lines: where it starts, its number of lines, and how many of them look like a row.
+
+    Such lines have enough cells and, in one column such as the labels', values that the records also have there.
+    """
     wrapped = [(line, cells) for line, cells in records if any("\n" in cell for cell in cells)]
     if not wrapped:
         return
-    firsts, lasts = ({cells[end].strip() for _, cells in records} - {""} for end in (0, -1))
+    columns = zip_longest(*(cells for _, cells in records), fillvalue="")
+    known = [set(map(str.strip, column)) - {""} for column in columns]
     for line, cells in wrapped:
         lines = [part.split(separator) for part in separator.join(cells).split("\n") if part.strip()]
-        if (len(lines) > 1 and all(len(part) >= len(cells) > 1 for part in lines)) and (
-            all(part[0].strip() in firsts for part in lines) or all(part[-1].strip() in lasts for part in lines)
-        ):
+        wide = [part for part in lines if len(part) >= len(cells) > 1]
+        # A separator in a text shifts the later cells, so columns are counted from both ends.
+        rows = max(
+            sum(part[column - shift].strip() in known[column] for part in wide)
+            for column in range(len(cells))
+            for shift in (0, len(cells))
+        )
+        yield line, len(lines), rows
+
+
+def _refuse_swallowed_rows(records: list[Record], separator: str, name: str) -> None:
+    """Two stray quotation marks make valid CSV in which the rows between them become one text."""
+    for line, lines, rows in _wrapped(records, separator):
+        if rows == lines > 1:
             raise UserError(
-                f"{name}, line {line}: a quotation mark joins {len(lines)} lines that each look like a row. "
+                f"{name}, line {line}: a quotation mark joins {lines} lines that each look like a row. "
                 'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
             )
