@@ -48,7 +48,7 @@ def augment(
     """Every row of `dataset`, augmented, in the layout of `aug/<method>`. Pass training rows only."""
     require(isinstance(dataset, Dataset), "augment takes one Dataset, such as dataset['train'].")
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column, label_column=label_column)
-    corpus = from_tables("dataset", {"train": tables.from_dataset(dataset, "dataset")}, data, hold_out=False)
+    corpus = from_tables("dataset", {"train": tables.from_dataset(dataset, "dataset")}, data)
     methods = registry.resolve([method])
     require(len(methods) == 1, "augment takes one method at a time.")
     augmenter = Augmenter(methods[0], _options(MethodOptions, options), seed)

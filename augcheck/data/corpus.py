@@ -1,10 +1,11 @@
-"""Labelled texts in three splits: what every stage gets from the data flags."""
+"""The labelled texts that every stage gets from the data flags."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from augcheck.data.tables import Table
 from augcheck.errors import require
 from augcheck.store import fingerprint
 
@@ -14,6 +15,7 @@ class Example(NamedTuple):
     text: str  # the text that augmentation edits: the only one, or the second of a pair
     label: int  # an index into Corpus.labels
     first: str | None = None  # the first text of a pair
+    group: str | None = None  # the row's value in --group_column
 
 
 class Columns(NamedTuple):
@@ -24,6 +26,10 @@ class Columns(NamedTuple):
 
 @dataclass
 class Corpus:
+    """`train` is the source: every labelled row of the training file. `validation` and `test` are empty unless the
+    user or the task gave such rows. Which rows a run trains and tests on is for `splits` to say.
+    """
+
     name: str
     columns: Columns
     labels: list[str]
@@ -35,14 +41,17 @@ class Corpus:
     positive: int | None = None  # the class whose F1 is the score; None means macro-F1
     credit: str | None = None  # makers and licence, where known
     notes: list[str] = field(default_factory=list)
+    table: Table | None = None  # the training file with all its columns; a source_index is a row of it
+    published_splits: bool = False  # a benchmark's splits are used as they are, so that scores can be compared
 
     @cached_property
     def train_fingerprint(self) -> str:
-        return fingerprint([self.labels, self.train])
+        return fingerprint([self.labels, [(row.source_index, row.text, row.label, row.first) for row in self.train]])
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint([self.train_fingerprint, self.validation, self.test, self.positive])
+        groups = [row.group for row in self.train]
+        return fingerprint([self.train_fingerprint, groups, self.validation, self.test, self.positive])
 
     def describe(self) -> list[str]:
         texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)
@@ -60,11 +69,6 @@ class Corpus:
             len({example.label for example in self.train}) > 1,
             f"{self.name} has one class only ({self.labels[self.train[0].label]!r}). A classifier needs two or more: "
             "add rows of another class, or name the right --label_column.",
-        )
-        require(
-            self.validation and self.test,
-            f"{self.name} has too few distinct rows to set validation and test rows aside. Add rows, or give "
-            "--validation_file and --test_file.",
         )
 
     def label_values(self, labels: Iterable[int]) -> Sequence[Any]:

@@ -1,7 +1,6 @@
 """From the data flags to a `Corpus`. Whatever is left out on the way is counted and named in its notes."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,8 +32,7 @@ def load_corpus(args: DataArguments) -> Corpus:
     return from_tables(Path(read["train"].name).stem, read, args)
 
 
-def from_tables(name: str, given: Mapping[str, Table], args: DataArguments, hold_out: bool = True) -> Corpus:
-    """Without `hold_out`, missing validation and test splits stay empty."""
+def from_tables(name: str, given: Mapping[str, Table], args: DataArguments) -> Corpus:
     notes = [note for table in given.values() for note in table.notes]
     train = given["train"]
     require(len(train), f"{train.name} has no rows.")
@@ -54,15 +52,10 @@ def from_tables(name: str, given: Mapping[str, Table], args: DataArguments, hold
             parts[split] = _examples(table, own, _usable_rows(table, own, notes), labels, trained)
     _remove_leaks(parts, notes)
 
-    if hold_out and (absent := [split for split in splits.HELD_OUT_SHARES if split not in parts]):
-        parts |= splits.cut(parts["train"], absent)
-        notes.append(f"The {' and '.join(absent)} rows are cut from {train.name}, and are never augmented.")
-    if hold_out and (rare := sorted(trained - {example.label for example in parts["test"]})):
-        sizes = Counter(example.label for example in parts["train"])
-        listed = some([f"{labels.names[label]!r} ({sizes[label]} in train)" for label in rare])
-        notes.append(f"Trained on but not scored, as no test row has that class: {listed}.")
     held_out = parts.get("validation", []), parts.get("test", [])
-    return Corpus(name, chosen, labels.names, parts["train"], *held_out, label_type=labels.type, notes=notes)
+    return Corpus(
+        name, chosen, labels.names, parts["train"], *held_out, label_type=labels.type, notes=notes, table=train
+    )
 
 
 def _usable_rows(table: Table, chosen: Columns, notes: list[str]) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from augcheck import resources
-from augcheck.data import sources, splits
+from augcheck.data import sources
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.files import read_text
 from augcheck.errors import UserError, require, unknown
@@ -150,8 +150,15 @@ def load_task(name: str, data_dir: str | None) -> Corpus:
         "Get the original files for --data_dir, or use --train_file for other data.",
     )
     examples = [[Example(i, text, label, first) for i, (first, text, label) in enumerate(rows)] for rows in parts]
-    if len(examples) == 1:
-        cut = splits.cut(examples[0], ["test", "validation"])
-        examples = [cut["train"], cut["validation"], cut["test"]]
-    train, validation, test = examples
-    return Corpus(name, task.columns, list(task.labels), train, validation, test, positive=1, credit=task.credit)
+    train, validation, test = examples if len(examples) == 3 else (examples[0], [], [])
+    return Corpus(
+        name,
+        task.columns,
+        list(task.labels),
+        train,
+        validation,
+        test,
+        positive=1,
+        credit=task.credit,
+        published_splits=True,
+    )

@@ -39,6 +39,10 @@ class Plan:
 def plan_run(corpus: Corpus, run: RunArguments, hyper: Hyperparameters, trainer_flags: Mapping[str, Any]) -> Plan:
     run.check()
     corpus.require_trainable()
+    given = {"test": corpus.test, "validation": corpus.validation}
+    if absent := [name for name, rows in given.items() if not rows]:
+        whole, corpus = corpus, replace(corpus, **splits.cut(corpus.train, absent))  # type: ignore[arg-type]
+        corpus.train_fingerprint = whole.train_fingerprint
     original = splits.subset(corpus.train, run.train_fraction, run.seed)
     stages, method, augmentation, added = [original], NO_METHOD, None, []
     if folder := run.augmented_data or run.stage1_data:
