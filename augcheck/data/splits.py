@@ -1,47 +1,145 @@
-"""Held-out splits and training fractions. Both are stratified, and depend on nothing but the rows and a seed."""
+"""Which source rows a run trains, stops and tests on.
+
+Every split is stratified and keeps a group of near-copies on one side. It depends on the texts and a seed, and not on
+the order of the rows.
+"""
 
 import hashlib
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from augcheck.data.corpus import Example
+from augcheck.data.corpus import Corpus, Example
+from augcheck.data.near_copies import find_groups, text_key
+from augcheck.errors import require
 
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
+ENOUGH_TEST_ROWS = 2_000  # a large file is tested on only as many folds as give this many rows
+Group = list[Example]
 
 
-def text_key(example: Example) -> str:
-    """Texts that differ only in case and spacing count as equal: many models cannot tell them apart."""
-    return "\t".join(" ".join(text.casefold().split()) for text in (example.first or "", example.text))
+@dataclass(frozen=True)
+class Split:
+    train: list[Example]
+    validation: list[Example]  # empty unless the run stops early
+    test: list[Example]
+    test_groups: list[int]  # a number for each test row: rows that share one count once towards certainty
 
 
-def cut(examples: Sequence[Example], wanted: Sequence[str]) -> dict[str, list[Example]]:
-    """Cut the `wanted` splits from `examples`, with equal texts on one side and every class left in `train`.
+class Splitter:
+    """The splits of one corpus. It finds the groups once, for any number of runs."""
 
-    Texts are taken in the order of their hashes, so the same rows in another order give the same splits.
-    """
-    groups: dict[str, list[Example]] = defaultdict(list)
-    for example in examples:
-        groups[text_key(example)].append(example)
-    sizes = Counter(example.label for example in examples)
-    left = sizes.copy()
-    # A class of three rows or more gets one into each split.
-    room = {
-        name: {label: max(round(size * HELD_OUT_SHARES[name]), size >= 3) for label, size in sizes.items()}
-        for name in wanted
-    }
-    splits: dict[str, list[Example]] = {name: [] for name in ("train", *wanted)}
-    for key in sorted(groups, key=lambda key: hashlib.sha256(key.encode()).digest()):
-        counts = Counter(example.label for example in groups[key]).items()
-        # A group goes where at least half of it fits, so that repeated texts neither flood nor avoid a split.
-        fits = (name for name in wanted if all(n <= 2 * room[name][label] and n < left[label] for label, n in counts))
-        name = next(fits, "train")
-        splits[name] += groups[key]
-        if name != "train":
-            for label, n in counts:
-                room[name][label] -= n
-                left[label] -= n
-    return {name: sorted(rows) for name, rows in splits.items()}
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        numbers = iter(find_groups([*corpus.train, *corpus.validation, *corpus.test]))
+        self._group_of = {row.source_index: next(numbers) for row in corpus.train}
+        validation_groups = [next(numbers) for _ in corpus.validation]
+        self._test_groups = list(numbers)
+        held_out = set() if corpus.published_splits else {*validation_groups, *self._test_groups}
+        self.source = [row for row in corpus.train if self._group_of[row.source_index] not in held_out]
+        require(
+            len({row.label for row in self.source}) > 1,
+            f"{corpus.name} has under two classes once the rows that share a group with a held-out row, or nearly "
+            "copy one, are left out. Give a test file of other rows, or the training file alone.",
+        )
+
+    def splits(self, folds: int | None, seed: int, fraction: float = 1.0, stops_early: bool = False) -> list[Split]:
+        """A given test split is always the one tested on. Otherwise it is each of `folds` in turn, or else a cut."""
+        corpus = self.corpus
+        needs_validation = stops_early and not corpus.validation
+        if corpus.test:
+            parts = [{"train": self.source, "test": corpus.test}]
+        elif folds:
+            parts = [{"train": train, "test": test} for train, test in self._folds(folds, seed)]
+        else:
+            parts = [self._cut(self.source, ["test", "validation"] if needs_validation else ["test"])]
+
+        splits = []
+        for part in parts:
+            if needs_validation and "validation" not in part:
+                part |= self._cut(part["train"], ["validation"])
+            validation = part.get("validation", corpus.validation) if stops_early else []
+            require(
+                part["test"] and (validation or not stops_early) and len({row.label for row in part["train"]}) > 1,
+                f"{corpus.name} has too few distinct rows to set some aside for testing. Add rows, or give "
+                "--validation_file and --test_file.",
+            )
+            groups = self._test_groups or [self._group_of[row.source_index] for row in part["test"]]
+            splits.append(Split(subset(part["train"], fraction, seed), validation, part["test"], groups))
+        return splits
+
+    def for_final_model(self, stops_early: bool) -> Split:
+        """Every labelled row outside a test file. A model that stops early has to hold its validation rows back."""
+        if not stops_early:
+            return Split(self.corpus.train, self.corpus.validation, [], [])
+        if self.corpus.validation:
+            return Split(self.source, self.corpus.validation, [], [])
+        part = self._cut(self.source, ["validation"])
+        return Split(part["train"], part["validation"], [], [])
+
+    def group_sizes(self) -> list[int]:
+        """The number of source rows in each group that has several."""
+        return [size for size in Counter(self._group_of.values()).values() if size > 1]
+
+    def _shuffled_groups(self, rows: Sequence[Example], salt: str) -> list[Group]:
+        groups: dict[int, Group] = defaultdict(list)
+        for row in rows:
+            groups[self._group_of[row.source_index]].append(row)
+
+        def place(group: Group) -> bytes:
+            return hashlib.sha256((salt + min(map(text_key, group))).encode()).digest()
+
+        return sorted(groups.values(), key=place)
+
+    def _folds(self, folds: int, seed: int) -> list[tuple[list[Example], list[Example]]]:
+        """Each tested fold's training and test rows."""
+        tested = min(folds, math.ceil(ENOUGH_TEST_ROWS * folds / len(self.source)))
+        # Where only some folds are tested, every seed must test the same ones, or its runs could not be compared.
+        groups = self._shuffled_groups(self.source, f"folds/{seed if tested == folds else 0}/")
+        class_sizes = Counter(row.label for row in self.source)
+        counts: list[Counter[int]] = [Counter() for _ in range(folds)]
+        totals = [0] * folds
+        fold_of: dict[int, int] = {}
+        for group in sorted(groups, key=len, reverse=True):
+            own = Counter(row.label for row in group)
+            if any(size == class_sizes[label] for label, size in own.items()):
+                continue  # it holds all of a class, which no model could get right without training on it
+            crowding = [sum(count[label] * size for label, size in own.items()) for count in counts]
+            fold = min(range(folds), key=lambda fold: (crowding[fold], totals[fold]))
+            counts[fold].update(own)
+            totals[fold] += len(group)
+            fold_of.update((row.source_index, fold) for row in group)
+        return [
+            (
+                [row for row in self.source if fold_of.get(row.source_index) != fold],
+                [row for row in self.source if fold_of.get(row.source_index) == fold],
+            )
+            for fold in range(tested)
+        ]
+
+    def _cut(self, rows: Sequence[Example], wanted: Sequence[str]) -> dict[str, list[Example]]:
+        """Cut the `wanted` parts from `rows`, and leave the rest, with some of every class, as `train`."""
+        sizes = Counter(row.label for row in rows)
+        left = sizes.copy()
+        # A class of three rows or more gets one into each part.
+        room = {
+            name: {label: max(round(size * HELD_OUT_SHARES[name]), int(size >= 3)) for label, size in sizes.items()}
+            for name in wanted
+        }
+        parts: dict[str, list[Example]] = {name: [] for name in ("train", *wanted)}
+        for group in self._shuffled_groups(rows, ""):
+            counts = Counter(row.label for row in group).items()
+            # A group goes where at least half of it fits, so that repeated texts neither flood nor avoid a part.
+            fits = (name for name in wanted if all(n <= 2 * room[name][c] and n < left[c] for c, n in counts))
+            name = next(fits, "train")
+            parts[name] += group
+            if name != "train":
+                for label, n in counts:
+                    room[name][label] -= n
+                    left[label] -= n
+        return {name: sorted(part) for name, part in parts.items()}
 
 
 def subset(examples: Sequence[Example], fraction: float, seed: int) -> list[Example]:
