@@ -25,7 +25,8 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
     corpus = load_corpus(data)
     for method in methods:  # refuse now, not after an hour of other methods
         settings = run.settings_for(corpus, Augmenter(method, options, args.seed))
-        if args.preview or not run.reusable(run.folder_for(args.output_dir, method.name), settings, args.overwrite):
+        folder = run.folder_for(args.output_dir, method.name)
+        if args.preview or not run.reusable(folder, settings, args.overwrite) or args.overwrite:
             registry.precheck(method, options)
     say("\n".join(corpus.describe()))
 
@@ -35,7 +36,7 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
         if args.preview:
             preview(corpus, augmenter, args.preview)
         else:
-            sets.append(run.make_set(corpus, augmenter, args.output_dir, overwrite=args.overwrite))
+            sets.append(run.make_set(corpus, augmenter, args.output_dir, remake=args.overwrite))
             say(run.summary(sets[-1]))
 
     if args.hub_dataset_id and sets:

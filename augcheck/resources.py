@@ -105,10 +105,17 @@ def _conda_forge(package: str, ordinary_route: str) -> Iterator[Path]:
         yield prefix
 
 
-def fetch_all() -> None:
-    for name in _ON_CONDA_FORGE:
+def fetch(name: str) -> None:
+    """Make sure that the spaCy model, or one of NLTK's packages, is on this machine."""
+    if name == SPACY_MODEL:
+        spacy_model()
+    else:
         nltk_package(name)
-    spacy_model()
+
+
+def fetch_all() -> None:
+    for name in *_ON_CONDA_FORGE, SPACY_MODEL:
+        fetch(name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Output folders that describe themselves and appear whole or not at all.
+"""Output folders that describe themselves and appear whole or not at all. Users' own files in them are never removed.
 
 Work in progress and locks have names that start with a dot, so `aug/*` matches finished folders only.
 """
@@ -12,7 +12,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,19 @@ import pyarrow as pa
 from filelock import FileLock
 
 from augcheck import __version__
-from augcheck.errors import UserError, brief
+from augcheck.errors import UserError, brief, require, some
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "augcheck.json"
 _LIBRARIES = "torch transformers accelerate datasets sentence-transformers sacrebleu bert-score spacy nltk scipy"
+# Inside a folder that is being replaced: the new content while it is written, then while it is moved into place.
+_DRAFT, _READY, _LOCK = ".augcheck.new", ".augcheck.ready", ".augcheck.lock"
+# Format 1 listed the files of a report only. These are what it wrote into every other kind of folder.
+_FORMAT_1_FILES = """state.json dataset_info.json data-?????-of-?????.arrow all_results.json model/config.json
+    model/model.safetensors model/model-?????-of-?????.safetensors model/model.safetensors.index.json
+    model/generation_config.json model/tokenizer.json model/tokenizer_config.json model/tokenizer.model
+    model/special_tokens_map.json model/added_tokens.json model/chat_template.jinja model/vocab.txt model/vocab.json
+    model/merges.txt model/bpe.codes model/spiece.model model/spm.model model/sentencepiece.bpe.model""".split()
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Manifest:
     info: dict[str, Any]  # what came of it: counts, time, hardware
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
+    files: list[str] = field(default_factory=list)  # what augcheck wrote, relative to the folder, besides the manifest
 
 
 def fingerprint(value: object) -> str:
@@ -45,9 +54,18 @@ def identify(source: str) -> str:
     path = Path(source)
     if not path.exists():
         return source
-    files = [path] if path.is_file() else sorted(file for file in path.iterdir() if file.is_file())
+    files = [path] if path.is_file() else _model_files(path)
     digests = [_digest(file.resolve(), file.stat().st_mtime_ns) for file in files]
     return f"{path.resolve().name}@{fingerprint(digests)[:8]}"
+
+
+def _model_files(folder: Path) -> list[Path]:
+    """The files in a folder and its subfolders, except in those that loading never reads, such as `.git`."""
+    files = []
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not re.fullmatch(r"\..*|checkpoint-\d+", name))
+        files += [Path(parent, name) for name in sorted(names) if Path(parent, name).is_file()]
+    return files
 
 
 @functools.cache
@@ -87,7 +105,9 @@ def read(folder: Path, kind: str) -> Manifest:
 
 def find(folder: Path, kind: str) -> Manifest | None:
     """The manifest of finished work, or None if the place is free. A folder of someone else's is an error."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    if not folder.exists() or (folder / _READY / MANIFEST).exists():  # in the second case `locked` will finish it
+        return None
+    if folder.is_dir() and all(path.name in (_DRAFT, _READY, _LOCK, "lost+found") for path in folder.iterdir()):
         return None
     if not (folder / MANIFEST).is_file():
         raise UserError(f"{folder} exists and augcheck did not write it. Move it, or choose another --output_dir.")
@@ -112,11 +132,11 @@ def hidden_sibling(folder: Path, purpose: str) -> Path:
 def locked(folder: Path) -> Iterator[None]:
     """Wait until no other command works on `folder`. The system frees the lock when its holder dies."""
     folder = folder.resolve()
-    lock = hidden_sibling(folder, "lock")
+    # What lies around a mount point is often read-only, and other machines that mount the folder do not see it.
+    lock = folder / _LOCK if os.path.ismount(folder) else hidden_sibling(folder, "lock")
     with FileLock(lock):
-        previous = hidden_sibling(folder, "old")
-        if previous.exists() and not folder.exists():  # killed between the two renames in `writing`
-            previous.rename(folder)
+        if (folder / _READY).exists():  # a command was killed while it moved its files in
+            _move_in(folder)
         try:
             yield
         finally:
@@ -126,21 +146,80 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(folder: Path, kind: str, settings: dict[str, Any], info: dict[str, Any]) -> Iterator[Path]:
-    """Yield a place to fill, which then becomes `folder`. The caller holds the lock."""
+    """Yield a place to fill. Its files then replace those that augcheck wrote in `folder`, and all others stay.
+
+    The caller holds the lock. A folder that exists is never renamed: it may be a mount point or a working directory.
+    """
     folder = folder.resolve()
-    draft, previous = hidden_sibling(folder, "new"), hidden_sibling(folder, "old")
-    for leftover in draft, previous:
-        shutil.rmtree(leftover, ignore_errors=True)
+    existed = folder.exists()
+    draft = folder / _DRAFT if existed else hidden_sibling(folder, "new")
+    shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         yield draft
-        write_json(draft / MANIFEST, asdict(Manifest(kind, settings, info, versions())))
-        if folder.exists():
-            folder.rename(previous)
-        draft.rename(folder)
-        shutil.rmtree(previous, ignore_errors=True)
+        files = sorted(file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file())
+        write_json(draft / MANIFEST, asdict(Manifest(kind, settings, info, versions(), files=files)))
+        if existed:
+            _require_room(folder, files)
+            draft.rename(folder / _READY)
+            _move_in(folder)
+        else:
+            draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _own_files(folder: Path, manifest: Path) -> list[str]:
+    """The files in `folder` that augcheck wrote, according to this manifest."""
+    if not manifest.exists():
+        return []
+    fields = json.loads(manifest.read_text("utf-8"))
+    if fields["format_version"] > 1:
+        names = fields["files"]
+    elif fields["kind"] == "a report":
+        names = fields["info"]["files"]
+    else:
+        names = [file.relative_to(folder).as_posix() for pattern in _FORMAT_1_FILES for file in folder.glob(pattern)]
+    inside = [name for name in names if (folder / name).parent.resolve().is_relative_to(folder.resolve())]
+    return [name for name in inside if (folder / name).is_file()]
+
+
+def _require_room(folder: Path, files: list[str]) -> None:
+    """Refuse to write over a file of the user's, or where one stands in the place of a subfolder."""
+    ours = set(_own_files(folder, folder / MANIFEST))
+    taken = {name for name in files if os.path.lexists(folder / name)}
+    taken |= {parent.as_posix() for name in files for parent in Path(name).parents if (folder / parent).is_file()}
+    clashes = sorted(taken - ours)
+    require(not clashes, f"{folder} has its own {some(clashes)}. Move that away, or choose another --output_dir.")
+
+
+def _move_in(folder: Path) -> None:
+    """Swap the old files for the ready ones. This can be repeated after a kill at any point.
+
+    The old manifest goes first and the new one comes last, so a folder with a manifest is never half replaced.
+    """
+    ready = folder / _READY
+    if (ready / MANIFEST).exists():
+        old_manifest = ready / ".previous.json"
+        if (folder / MANIFEST).exists():
+            (folder / MANIFEST).replace(old_manifest)
+        for name in _own_files(folder, old_manifest):
+            (folder / name).unlink()
+            for parent in Path(name).parents[:-1]:
+                with suppress(OSError):  # it holds other files
+                    (folder / parent).rmdir()
+        old_manifest.unlink(missing_ok=True)
+        for name in *_own_files(ready, ready / MANIFEST), MANIFEST:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (ready / name).replace(folder / name)
+    shutil.rmtree(ready)
+
+
+def copy_own_files(folder: Path, target: Path) -> None:
+    """Copy what augcheck wrote in `folder` to `target`, which can then be read like the folder itself."""
+    for name in *_own_files(folder, folder / MANIFEST), MANIFEST:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(folder / name, target / name)
 
 
 @contextmanager
@@ -161,10 +240,13 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_table(folder: Path) -> pa.Table:
-    """A saved `Dataset`, memory-mapped. Far quicker than `load_from_disk` over thousands of runs."""
+    """Read a saved `Dataset`. This is far quicker than `load_from_disk` over thousands of runs.
+
+    The files are not memory-mapped, because Windows cannot replace a file while it is mapped.
+    """
     try:
         shards = json.loads((folder / "state.json").read_text("utf-8"))["_data_files"]
-        streams = [pa.ipc.open_stream(pa.memory_map(str(folder / shard["filename"]))) for shard in shards]
+        streams = [pa.ipc.open_stream((folder / shard["filename"]).read_bytes()) for shard in shards]
         return pa.concat_tables([stream.read_all() for stream in streams])
     except (OSError, ValueError, KeyError) as error:
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it to redo it.") from error
@@ -174,4 +256,5 @@ def write_table(table: pa.Table, folder: Path) -> None:
     from datasets import Dataset
 
     # Without a fingerprint, datasets would pickle the whole table to make one.
-    Dataset(table, fingerprint=os.urandom(8).hex()).save_to_disk(str(folder))
+    dataset = Dataset(table, fingerprint=os.urandom(8).hex())
+    dataset.save_to_disk(str(folder), num_shards=None if len(table) else 1)  # with no shard it could not be loaded

@@ -2,24 +2,19 @@
 
 import pytest
 import torch
+from augmenting import augmenter_for, texts_from
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
 from augcheck.augment.methods import chat, generation, translation
 from augcheck.augment.spans import Row
 from augcheck.augment.style import Style, sentences
-from augcheck.data.corpus import Example
 from augcheck.nn.decoding import decode
 
 TEXTS = ["The film was great.", "Bad.", "The soup was dull, said guest 3 at home.", "Dogs bark.", "The book was poor."]
 
 
 def augment(name, texts, **options):
-    return Augmenter(registry.resolve([name])[0], MethodOptions(**options), 0)(
-        [Example(i, t, 0) for i, t in enumerate(texts)]
-    )
+    return texts_from(augmenter_for(name, **options), texts)
 
 
 @pytest.mark.parametrize("family", ["fsmt", "marian", "gpt2"])

@@ -9,18 +9,16 @@ from pathlib import Path
 
 import pytest
 import torch
+from augmenting import augmenter_for, corpus_of, texts_from
 from helpers import BERT_TINY, reviews
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from augcheck import resources
 from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
 from augcheck.augment.methods import english, masked, vectors
 from augcheck.augment.spans import Row, find_words
 from augcheck.augment.style import article_for
-from augcheck.data.corpus import Example
 from augcheck.errors import UserError
 
 WITH_RATE = [name for name, method in registry.METHODS.items() if method.rate]
@@ -31,11 +29,17 @@ MODELS = {"bert_model": BERT_TINY, "lm_model": BERT_TINY}
 
 @functools.cache
 def augmenter(name, protect=(), **options):
-    return Augmenter(registry.resolve([name])[0], MethodOptions(protect=list(protect), **MODELS | options), 0)
+    return augmenter_for(name, protect=list(protect), **MODELS | options)
+
+
+@functools.cache
+def editor(name):
+    (step,) = augmenter(name).method.steps
+    return step.entry.builder(**step.arguments(augmenter(name).options))
 
 
 def variants(name, text, count=12, **options):
-    return augmenter(name, **options)([Example(i, text, 0) for i in range(count)])
+    return texts_from(augmenter(name, **options), [text] * count)
 
 
 MESSY = "I don't owe $3.50, @ana_b: https://ex.org/a?b=1"
@@ -77,7 +81,7 @@ def test_awkward_texts(name):
 def test_word_level_methods_change_nothing_outside_their_edits(name, parts):
     text = "Films " + "".join(parts)
     row = Row(text, "key")
-    edits = sorted(augmenter(name).load()([row])[0])
+    edits = sorted(editor(name)([row])[0])
     inside = {i for word in find_words(text) for i in range(word.start, word.end)}
     touched = {i for edit in edits for i in range(edit.start, edit.end)}
     assert all(text[i] == " " for i in touched - inside)  # no punctuation, symbol or line break
@@ -118,8 +122,8 @@ def test_deletion_keeps_a_word_and_leaves_no_double_gap():
 
 @pytest.mark.parametrize("name", ["eda", "word_deletion", "w2v_substitution", "synonym_substitution"])
 def test_a_rows_result_does_not_depend_on_other_rows(name):
-    examples = [Example(i, text, 0) for i, (text, _) in enumerate(reviews(20))]
-    assert augmenter(name)(examples)[5:8] == augmenter(name)(examples[7:4:-1])[::-1]
+    corpus = corpus_of(reviews(20))
+    assert augmenter(name)(corpus.train, corpus)[5:8] == augmenter(name)(corpus.train[7:4:-1], corpus)[::-1]
 
 
 @pytest.mark.parametrize("name", SUBSTITUTIONS)

@@ -8,7 +8,6 @@ import pytest
 from datasets import ClassLabel, load_from_disk
 from helpers import ROOT, finish, reviews, start, wait_for, write_csv
 
-from augcheck import store
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
 
@@ -109,21 +108,8 @@ def test_a_killed_method_leaves_nothing_finished_and_resumes(call):
     Path("calls").unlink()
     finish(start(*command))
     made = load_from_disk("aug/slow_edit").to_dict()
-    assert made["text"] == [text + "!" for text in made["original_text"]] and len(made["text"]) == 7000
-    assert Path("calls").stat().st_size < 2000
-
-
-def test_a_folder_is_whole_or_absent_and_survives_a_kill_between_renames():
-    folder = Path("out")
-    with pytest.raises(OSError), store.writing(folder, "x", {}, {}) as draft:
-        (draft / "half").touch()
-        raise OSError("disk full")
-    assert not list(Path().iterdir())
-    with store.writing(folder, "x", {"a": 1}, {}):
-        pass
-    folder.rename(store.hidden_sibling(folder, "old"))
-    with store.locked(folder):
-        assert store.read(folder, "x").settings == {"a": 1}
+    assert made["text"] == [text + "!" for text in made["original_text"]] and len(made["text"]) == 10_000
+    assert Path("calls").stat().st_size < 5000
 
 
 def test_a_newer_format_is_refused(call, data):

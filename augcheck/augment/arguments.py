@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from augcheck.cli import flag
 from augcheck.errors import require
 
+MAX_COPIES = 1000
+
 
 @dataclass
 class MethodOptions:
@@ -25,7 +27,7 @@ class MethodOptions:
     augment_precision: str = flag("auto", "The precision of the methods' models.", choices=["auto", "fp32"])
 
     def check(self) -> None:
-        require(1 <= self.num_copies <= 1000, "--num_copies must be from 1 to 1000.")
+        require(1 <= self.num_copies <= MAX_COPIES, f"--num_copies must be from 1 to {MAX_COPIES}.")
         require(self.rate is None or 0 <= self.rate <= 1, f"--rate is a share such as 0.3, not {self.rate}.")
         require(all(phrase.strip() for phrase in self.protect), "--protect needs phrases that are not blank.")
 
@@ -34,10 +36,12 @@ class MethodOptions:
 class AugmentArguments:
     _argument_group_name = "augmentation"
 
-    method: list[str] = flag([], "One or more methods, or all for the paper's twelve. See --list_methods.")
+    method: list[str] = flag(
+        [], "Such as eda, 'eda(rate=0.05)', eda+aeda, or all for the paper's twelve. See --list_methods."
+    )
     seed: int = flag(0, "With the method, source row and copy, decides every random choice.")
     output_dir: str = flag("aug", "Each method's rows go to <output_dir>/<method>.")
-    overwrite: bool = flag(False, "Replace a set that was made with other settings or from other data.")
+    overwrite: bool = flag(False, "Make each set anew, whatever is in its folder. Files of your own there stay.")
     preview: int = flag(0, "Show the edits to this many rows and write nothing.")
     list_methods: bool = flag(False, "Describe the methods and stop.")
     push_to_hub: bool = flag(False, "Publish the sets to --hub_dataset_id, one config per task and method.")

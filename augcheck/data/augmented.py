@@ -1,5 +1,6 @@
 """An augmented set on disk, as the later stages read it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,9 +11,10 @@ import pyarrow as pa
 
 from augcheck import store
 from augcheck.data.corpus import Corpus, Example
-from augcheck.errors import require
+from augcheck.errors import UserError, brief, require
 
 KIND = "augmented data"
+COVERED = "covered.json"
 
 
 class AugmentedSet:
@@ -27,6 +29,16 @@ class AugmentedSet:
     def table(self) -> pa.Table:
         return store.read_table(self.folder)
 
+    @cached_property
+    def covered(self) -> frozenset[int]:
+        """The source rows that the method was applied to, including those for which it gave no copy."""
+        if self.manifest.format_version == 1:
+            return frozenset(self.indices)
+        try:
+            return frozenset(json.loads((self.folder / COVERED).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise UserError(f"{self.folder} is damaged ({brief(error)}). Delete it to redo it.") from error
+
     @property
     def indices(self) -> list[int]:
         return self.table["source_index"].to_pylist()
@@ -39,22 +51,51 @@ class AugmentedSet:
     def originals(self) -> list[str]:
         return self.table["original_text"].to_pylist()
 
-    def texts_by_source(self) -> dict[int, list[str]]:
-        texts = defaultdict(list)
-        for index, text in zip(self.indices, self.texts, strict=True):
-            texts[index].append(text)
-        return texts
+    @property
+    def label_names(self) -> list[str]:
+        """The name of each copy's class."""
+        position = self.table.column_names.index("source_index") - 1  # the labels stand just before that column
+        values = self.table.column(position).to_pylist()
+        features = json.loads(self.table.schema.metadata[b"huggingface"])["info"]["features"]
+        names = features[self.table.column_names[position]].get("names")
+        return [names[value] if names else str(value) for value in values]
+
+    @property
+    def shown(self) -> list[list[int]]:
+        """For each copy, the source rows that it was made from: its own, and any other that its prompt showed."""
+        if "shown" in self.table.column_names[self.table.column_names.index("source_index") :]:
+            return self.table["shown"].to_pylist()
+        return [[index] for index in self.indices]
+
+    def is_from(self, corpus: Corpus) -> bool:
+        """Whether the set was made from this data."""
+        if self.manifest.format_version > 1:
+            return self.manifest.settings["train_data"] == corpus.train_fingerprint
+        # Format 1 recorded the fingerprint of a 70% cut of the file, so the rows themselves are compared.
+        source = {row.source_index: (row.text, corpus.labels[row.label]) for row in corpus.train}
+        stored = zip(self.indices, self.originals, self.label_names, strict=True)
+        matches = [source[index] == (text, label) for index, text, label in stored if index in source]
+        return bool(matches) and all(matches)
 
     def copies_of(self, examples: Sequence[Example], corpus: Corpus) -> list[Example]:
-        """The augmented rows of these examples and no others, so that nothing leaks into a run's subset."""
+        """The copies that a run which trains on `examples` may use: those made from these rows and from no other."""
         require(
-            self.manifest.settings["train_data"] == corpus.train_fingerprint,
+            self.is_from(corpus),
             f"{self.folder} was made from other data ({self.manifest.settings['task']}, as it was then) than this "
             f"run's ({corpus.name}). Run run_augment.py with the same data flags as here.",
         )
-        texts = self.texts_by_source()
+        training = {example.source_index for example in examples}
         require(
-            all(example.source_index in texts for example in examples),
+            training <= self.covered,
             f"{self.folder} covers only some of this run's rows. Run run_augment.py on it to add the rest.",
         )
-        return [example._replace(text=text) for example in examples for text in texts[example.source_index]]
+        classes = {str(name): label for label, name in enumerate(corpus.labels)}
+        usable = defaultdict(list)
+        for index, text, name, shown in zip(self.indices, self.texts, self.label_names, self.shown, strict=True):
+            if training.issuperset(shown):
+                usable[index].append((text, classes[name]))
+        return [
+            example._replace(text=text, label=label)
+            for example in examples
+            for text, label in usable[example.source_index]
+        ]

@@ -5,13 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import regex
-from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import Style, sentences
 from augcheck.nn.batching import by_length
-from augcheck.nn.decoding import decode
-from augcheck.nn.hardware import detect
 from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
 
 _BATCH_TOKENS = 3072
@@ -64,6 +61,10 @@ def _restyle(new: str, old: str, style: Style) -> str:
 
 class Generator:
     def __init__(self, name: str, precision: str, chat: bool = False) -> None:
+        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+        from augcheck.nn.hardware import detect
+
         hardware = detect(precision)
         self.prompted = "t5" in read_config(name).get("model_type", "")
         if self.prompted and hardware.precision == "fp16":  # T5's activations overflow it
@@ -83,6 +84,8 @@ class Generator:
 
     def __call__(self, requests: Sequence[Request], prompt: str = "{}", growth: float = 1.6) -> list[str]:
         """Outputs in order. That of an input which the model cannot read whole, or that runs on, is empty."""
+        from augcheck.nn.decoding import decode
+
         outputs = [""] * len(requests)
         live = [i for i, request in enumerate(requests) if request.text]
         if not live:

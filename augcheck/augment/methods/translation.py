@@ -1,6 +1,8 @@
 """Back-translation, sentence by sentence."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from augcheck.augment.methods import english
 from augcheck.augment.methods.generation import Generator, Request, rewriter
@@ -11,6 +13,11 @@ from augcheck.errors import require
 def _mate(forward: str) -> str:
     """facebook/wmt19-en-de and Helsinki-NLP/opus-mt-en-fr name their direction."""
     return re.sub(r"-en-([a-z]{2,3})$", r"-\1-en", forward)
+
+
+def models(arguments: Mapping[str, Any]) -> list[str]:
+    """The model that translates there, and the one that translates back."""
+    return [arguments["forward_model"], arguments["backward_model"] or _mate(arguments["forward_model"])]
 
 
 def is_translated(back: str, source: str) -> bool:

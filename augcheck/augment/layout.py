@@ -1,0 +1,44 @@
+"""The columns of an augmented set, and the counts that describe it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from augcheck.augment.engine import Copy
+from augcheck.data.corpus import Corpus
+from augcheck.errors import require
+
+
+def as_table(corpus: Corpus, copies: Sequence[Copy], with_shown: bool) -> pa.Table:
+    from datasets import ClassLabel, Features, List, Value
+
+    sources = [copy.source for copy in copies]
+    label_types = {"class": ClassLabel(names=corpus.labels), "integer": Value("int64"), "string": Value("string")}
+    columns: dict[str, tuple[Any, Sequence[Any]]] = {}
+    if corpus.columns.first is not None:
+        columns[corpus.columns.first] = Value("string"), [source.first for source in sources]
+    columns[corpus.columns.text] = Value("string"), [copy.text for copy in copies]
+    columns[corpus.columns.label] = label_types[corpus.label_type], corpus.label_values(row.label for row in sources)
+    added: dict[str, tuple[Any, Sequence[Any]]] = {
+        "source_index": (Value("int64"), [source.source_index for source in sources]),
+        "original_text": (Value("string"), [source.text for source in sources]),
+    }
+    if with_shown:
+        added["shown"] = List(Value("int64")), [sorted({copy.source.source_index, *copy.shown}) for copy in copies]
+    for name in added:
+        require(name not in columns, f"The column name {name} is reserved in augmented sets. Rename yours.")
+    columns |= added
+    schema = Features({name: feature for name, (feature, _) in columns.items()}).arrow_schema
+    return pa.table([values for _, values in columns.values()], schema=schema)
+
+
+def count(table: pa.Table, text_column: str) -> dict[str, int]:
+    """A repeat is a changed row that equals an earlier copy of its source. The three counts add up to `rows`."""
+    is_changed = pc.not_equal(table[text_column], table["original_text"])
+    changed = distinct = pc.sum(is_changed, min_count=0).as_py()
+    if pc.count_distinct(table["source_index"]).as_py() < len(table):
+        keys = ["source_index", text_column]
+        distinct = len(table.select(keys).filter(is_changed).group_by(keys).aggregate([]))
+    return {"rows": len(table), "changed": distinct, "unchanged": len(table) - changed, "repeats": changed - distinct}
