@@ -20,6 +20,9 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     plan = plan_run(corpus, run, hyper, trainer_flags)
     say("\n".join(corpus.describe()))
 
+    from augcheck.nn.hardware import tune_process  # torch loads only once the flags and data are known to be good
+
+    tune_process()
     results = Runner(say)(plan)
     for name, value in results.items():
         if name.startswith("test_") or name in ("train_rows", "epochs"):

@@ -20,6 +20,10 @@ def main(args: StrengthArguments, options: StrengthOptions) -> None:
     else:
         sources = [run.from_set(Path(folder)) for folder in args.augmented_data]
 
+    if set(options.metrics) != {"bleu"}:  # BLEU alone needs no torch
+        from augcheck.nn.hardware import tune_process
+
+        tune_process()
     signatures: dict[str, None] = {}
     for folder in run.score_sources(sources, options, args.precision, args.output_dir):
         info = store.read(folder, run.KIND).info

@@ -8,10 +8,10 @@ import torch
 from helpers import logits, reviews
 
 from augcheck.data.corpus import Example
-from augcheck.finetune import encoding, fast
-from augcheck.finetune.encoding import Collator
-from augcheck.finetune.workbench import Workbench
-from augcheck.nn import attention
+from augcheck.finetune import batches, fast
+from augcheck.finetune.batches import Collator
+from augcheck.finetune.pretrained import PretrainedClassifier
+from augcheck.nn import attention, forward
 from augcheck.nn.dropout import dropout
 
 FAMILIES = ["bert", "roberta", "gpt2"]
@@ -33,14 +33,14 @@ def drop_nothing(model):
 
 
 def both_paths(folder, rows, device):
-    bench = Workbench(folder, list("abc"), None)
-    plain = bench.new_model(0, last_use=False).to(device)
+    classifier = PretrainedClassifier(folder, list("abc"), None)
+    plain = classifier.new_model(0, last_use=False).to(device)
     quick = copy.deepcopy(plain)
     fast.install(quick)
-    batch = Collator(padded=False)(bench.encode(rows))
+    batch = Collator(padded=False)(classifier.encode(rows))
     (part,) = batch["parts"]
     labels = batch["labels"][part.rows].to(device)
-    padded = part.padded(plain.config.pad_token_id, device)
+    padded = forward.padded(part.ids, part.types, plain.config.pad_token_id, device)
     return plain, quick, lambda: plain(**padded, labels=labels), lambda: quick(part, labels)
 
 
@@ -125,7 +125,7 @@ def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, dat
     )
     flags += "--adam_epsilon", 1e-4  # or Adam would blow rounding errors up to full steps
     plain = call("run_finetune", *flags, "--output_dir", "plain", "--plain")
-    monkeypatch.setattr(encoding, "MAX_TOKENS", 150)
+    monkeypatch.setattr(batches, "MAX_TOKENS", 150)
     quick = call("run_finetune", *flags, "--output_dir", "quick")
     assert "plain path" in plain.out and "fast path" in quick.out
     np.testing.assert_allclose(*logits("quick").values(), *logits("plain").values(), atol=1e-4)
@@ -134,13 +134,13 @@ def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, dat
 
 
 def test_gpt2_reads_the_end_of_a_pair_whatever_is_beside_it(tiny):
-    bench = Workbench(tiny("gpt2"), ["a", "b"], None)
-    model = bench.new_model(0, last_use=True)
+    classifier = PretrainedClassifier(tiny("gpt2"), ["a", "b"], None)
+    model = classifier.new_model(0, last_use=True)
 
     def first_row(*pairs):
-        (part,) = Collator(padded=True)(bench.encode([Example(0, b, 0, a) for a, b in pairs]))["parts"]
-        assert part.ids[0].count(bench.tokenizer.eos_token_id) == 1
-        return model(**part.padded(model.config.pad_token_id, "cpu")).logits[0]
+        (part,) = Collator(padded=True)(classifier.encode([Example(0, b, 0, a) for a, b in pairs]))["parts"]
+        assert part.ids[0].count(classifier.tokenizer.eos_token_id) == 1
+        return model(**forward.padded(part.ids, part.types, model.config.pad_token_id, "cpu")).logits[0]
 
     alone = first_row(("The film", "was great"))
     torch.testing.assert_close(

@@ -21,9 +21,9 @@ from augcheck.errors import UserError
 from augcheck.finetune import metrics
 from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters, RunArguments
 from augcheck.finetune.plan import plan_run
+from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
 from augcheck.finetune.trainer import PartsTrainer
-from augcheck.finetune.workbench import Workbench
 from augcheck.nn import hardware
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -66,8 +66,10 @@ def test_the_seed_decides_the_result_and_a_finished_run_is_reused(call, tiny, da
 
 
 def test_each_seed_draws_its_own_head_on_the_same_body(tiny):
-    bench = Workbench(tiny("roberta"), ["a", "b"], None)
-    one, two, again = (bench.new_model(seed, last).state_dict() for seed, last in [(1, False), (2, False), (1, True)])
+    classifier = PretrainedClassifier(tiny("roberta"), ["a", "b"], None)
+    one, two, again = (
+        classifier.new_model(seed, last).state_dict() for seed, last in [(1, False), (2, False), (1, True)]
+    )
     assert {name for name in one if not torch.equal(one[name], two[name])} == {
         "classifier.dense.weight",
         "classifier.out_proj.weight",
@@ -107,9 +109,9 @@ class Snapshots(TrainerCallback):
 
 def scripted(folder, scores, stock=False, **flags):
     """Train with these validation scores. Returns the model, its weights after each epoch, and the trainer."""
-    bench = Workbench(folder, ["a", "b"], None)
-    rows = bench.encode([Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))])
-    model, snapshots, remaining = bench.new_model(0, last_use=True), Snapshots(), iter(scores)
+    classifier = PretrainedClassifier(folder, ["a", "b"], None)
+    rows = classifier.encode([Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))])
+    model, snapshots, remaining = classifier.new_model(0, last_use=True), Snapshots(), iter(scores)
     defaults = TRAINER_DEFAULTS | {
         "save_strategy": "no",
         "remove_unused_columns": False,
@@ -122,11 +124,13 @@ def scripted(folder, scores, stock=False, **flags):
     }
     if stock:
         rows = [{"input_ids": row["input_ids"], "label": row["label"]} for row in rows]
-        options |= {"processing_class": bench.tokenizer, "callbacks": [snapshots]}
+        options |= {"processing_class": classifier.tokenizer, "callbacks": [snapshots]}
         trainer = Trainer(model, train_dataset=rows, eval_dataset=rows, **options)
     else:
         callbacks = [StopAtBest(3, [0, 1], lambda entry: None), snapshots]
-        trainer = PartsTrainer(model, False, train_dataset=rows, eval_dataset=rows, callbacks=callbacks, **options)
+        trainer = PartsTrainer(
+            model, False, classifier.tokenizer, train_dataset=rows, eval_dataset=rows, callbacks=callbacks, **options
+        )
     trainer.train()
     return model, snapshots.weights, trainer
 
@@ -277,9 +281,11 @@ def test_two_processes_give_one_result_with_every_test_row_once(call, tiny):
     stored, corpus = load_from_disk(f"results/runs/{name}"), load_corpus(DataArguments(train_file="f.csv"))
     assert len(corpus.test) % 2 and results["test_rows"] == len(stored) == len(corpus.test) and results["test_f1"] > 0.8
     # The first process's weights give the second's predictions too, so both steps kept the two in step.
-    bench = Workbench(f"results/runs/{name}/model", corpus.labels, None)
-    inputs = bench.tokenizer([example.text for example in corpus.test], padding=True, return_tensors="pt")
-    np.testing.assert_allclose(bench.new_model(0, True)(**inputs).logits.detach(), list(stored["logits"]), atol=1e-4)
+    classifier = PretrainedClassifier(f"results/runs/{name}/model", corpus.labels, None)
+    inputs = classifier.tokenizer([example.text for example in corpus.test], padding=True, return_tensors="pt")
+    np.testing.assert_allclose(
+        classifier.new_model(0, True)(**inputs).logits.detach(), list(stored["logits"]), atol=1e-4
+    )
     assert "already finished" in call("run_finetune", *flags).out
 
 

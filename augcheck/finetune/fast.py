@@ -9,7 +9,7 @@ import torch
 from transformers.activations import ACT2FN
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from augcheck.finetune.encoding import Part
+from augcheck.finetune.batches import Part
 from augcheck.nn import packed
 from augcheck.nn.dropout import Dropout
 

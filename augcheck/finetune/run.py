@@ -15,8 +15,8 @@ from augcheck.finetune import metrics
 from augcheck.finetune.plan import KIND, Plan
 
 if TYPE_CHECKING:
+    from augcheck.finetune.pretrained import PretrainedClassifier
     from augcheck.finetune.train import Outcome
-    from augcheck.finetune.workbench import Workbench
 
 RESULTS = "all_results.json"
 
@@ -26,7 +26,7 @@ class Runner:
 
     def __init__(self, log: Callable[[str], None], keep_loaded: bool = False) -> None:
         self.log, self.keep_loaded = log, keep_loaded
-        self._loaded: dict[str, Workbench] = {}
+        self._loaded: dict[str, PretrainedClassifier] = {}
 
     def __call__(self, plan: Plan) -> dict[str, Any]:
         """The run's results. Of several processes, only the first stores and returns them."""
@@ -49,26 +49,44 @@ class Runner:
 
     def _train(self, plan: Plan, first: bool) -> None:
         from augcheck.finetune import train
-        from augcheck.finetune.workbench import Workbench
+        from augcheck.finetune.pretrained import PretrainedClassifier
+        from augcheck.nn.hardware import choose_hardware
 
         gc.freeze()  # accelerate collects garbage at every step's start; this keeps the libraries out of that
-        hardware = train.choose_hardware(plan)
+        hardware = choose_hardware(plan.hyper.precision, plan.trainer_flags.get("use_cpu", False))
         training = plan.settings["training"]
         self.log(f"Hardware: {hardware}")
         self.log(
             f"Model: {plan.run.model}, learning rate {training['learning_rate']:g}, batch {training['batch_size']}"
         )
         key = store.fingerprint([plan.settings["model"], plan.corpus.labels, plan.hyper.max_seq_length])
-        bench = self._loaded.get(key) or Workbench(plan.run.model, plan.corpus.labels, plan.hyper.max_seq_length)
-        self._loaded = {key: bench} if self.keep_loaded else {}
+        classifier = self._loaded.get(key) or PretrainedClassifier(
+            plan.run.model, plan.corpus.labels, plan.hyper.max_seq_length
+        )
+        self._loaded = {key: classifier} if self.keep_loaded else {}
+        for note in classifier.notes:
+            self.log(note)
+        corpus, log_dir = plan.corpus, Path(plan.run.output_dir) / "logs"
+        job = train.Training(
+            plan.stages,
+            corpus.validation,
+            corpus.test,
+            corpus.positive,
+            plan.run.seed,
+            plan.hyper,
+            plan.trainer_flags,
+            log_dir,
+            plan.folder.name,
+        )
         try:
-            outcome = train.train(plan, bench, hardware, self.log, last_use=not self.keep_loaded)
+            outcome = train.train(job, classifier, hardware, self.log, last_use=not self.keep_loaded)
         finally:
             gc.unfreeze()
+        outcome.results["original_rows"] = plan.original_rows
         if first:
             info = {"positive": plan.corpus.positive, "labels": plan.corpus.labels}
             with store.writing(plan.folder, KIND, plan.settings, info) as draft:
-                _save(plan, outcome, bench, draft)
+                _save(plan, outcome, classifier, draft)
 
 
 def _as_first_process_sees(finished: bool, plan: Plan) -> bool:
@@ -78,13 +96,13 @@ def _as_first_process_sees(finished: bool, plan: Plan) -> bool:
     from accelerate import PartialState
     from accelerate.utils import broadcast_object_list
 
-    from augcheck.finetune.train import choose_hardware
+    from augcheck.nn.hardware import choose_hardware
 
-    PartialState(cpu=choose_hardware(plan).device == "cpu")
+    PartialState(cpu=choose_hardware(plan.hyper.precision, plan.trainer_flags.get("use_cpu", False)).device == "cpu")
     return bool(broadcast_object_list([finished])[0])
 
 
-def _save(plan: Plan, outcome: "Outcome", bench: "Workbench", folder: Path) -> None:
+def _save(plan: Plan, outcome: "Outcome", classifier: "PretrainedClassifier", folder: Path) -> None:
     predictions = {
         "source_index": [example.source_index for example in plan.corpus.test],
         "label": [example.label for example in plan.corpus.test],
@@ -94,5 +112,4 @@ def _save(plan: Plan, outcome: "Outcome", bench: "Workbench", folder: Path) -> N
     store.write_table(pa.table(predictions), folder)
     store.write_json(folder / RESULTS, outcome.results)
     if plan.run.save_model:
-        outcome.model.save_pretrained(folder / "model")
-        bench.tokenizer.save_pretrained(folder / "model")
+        classifier.save(outcome.model, folder / "model")

@@ -1,28 +1,45 @@
-"""Train a planned run and predict its test rows."""
+"""Train a classifier with Trainer and early stopping, which is the paper's protocol, and predict its test rows."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from transformers import TrainerCallback, TrainingArguments
 
 from augcheck.console import progress
+from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
 from augcheck.finetune import fast, metrics
-from augcheck.finetune.arguments import TRAINER_DEFAULTS
-from augcheck.finetune.encoding import Row
-from augcheck.finetune.plan import Plan
+from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters
+from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
 from augcheck.finetune.trainer import PartsTrainer
-from augcheck.finetune.workbench import Workbench
-from augcheck.nn.hardware import Hardware, detect
+from augcheck.nn import private
+from augcheck.nn.encoding import Row
+from augcheck.nn.hardware import Hardware
+from augcheck.nn.loading import require_readable
 
 Log = Callable[[str], None]
+
+
+@dataclass
+class Training:
+    """What to train on, and how."""
+
+    stages: list[list[Example]]  # the training rows of each step
+    validation: list[Example]
+    test: list[Example]  # empty for a final model
+    positive: int | None
+    seed: int
+    hyper: Hyperparameters
+    trainer_flags: dict[str, Any]
+    log_dir: Path  # where trackers such as TensorBoard write
+    run_name: str
 
 
 @dataclass
@@ -40,45 +57,38 @@ class _Progress(TrainerCallback):
         self.advance(1 / state.max_steps)
 
 
-def choose_hardware(plan: Plan) -> Hardware:
-    # The launcher exports its choice. Its "no" is what it says when nobody chose, so that means auto.
-    launcher = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-    use_cpu = plan.trainer_flags.get("use_cpu", False)
-    if plan.hyper.precision == "auto" and launcher in ("fp16", "bf16"):
-        return detect("auto" if launcher == "fp16" and detect(use_cpu=use_cpu).device == "cpu" else launcher, use_cpu)
-    return detect(plan.hyper.precision, use_cpu)
-
-
-def training_arguments(plan: Plan, hardware: Hardware, scratch: str) -> TrainingArguments:
+def training_arguments(training: Training, hardware: Hardware, scratch: str) -> TrainingArguments:
     chosen = {
         "output_dir": scratch,
         "save_strategy": "no",
         "remove_unused_columns": False,
-        "seed": plan.run.seed,
-        "learning_rate": plan.hyper.learning_rate,
-        "num_train_epochs": plan.hyper.num_train_epochs,
+        "seed": training.seed,
+        "learning_rate": training.hyper.learning_rate,
+        "num_train_epochs": training.hyper.num_train_epochs,
         "use_cpu": hardware.device == "cpu",
         "fp16": hardware.precision == "fp16",
         "bf16": hardware.precision == "bf16",
     }
     try:
-        args = TrainingArguments(**(TRAINER_DEFAULTS | plan.trainer_flags | chosen))
+        args = TrainingArguments(**(TRAINER_DEFAULTS | training.trainer_flags | chosen))
     except ValueError as error:
         raise UserError(f"Trainer refuses these flags ({brief(error)}).") from error
     args.mixed_precision = hardware.precision.replace("fp32", "no")  # the flags cannot turn the launcher's choice off
-    args._n_gpu = min(args.n_gpu, 1)  # DataParallel would multiply the batch by the number of visible GPUs
+    private.use_one_gpu(args)
     return args
 
 
-def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: bool) -> Outcome:
+def train(
+    training: Training, classifier: PretrainedClassifier, hardware: Hardware, log: Log, last_use: bool
+) -> Outcome:
     started = time.perf_counter()
-    corpus = plan.corpus
-    stages = [bench.encode(stage) for stage in plan.stages]
-    validation, test = bench.encode(corpus.validation), bench.encode(corpus.test)
+    require_readable(classifier.tokenizer, [example.text for example in training.stages[-1]], classifier.name)
+    stages = [classifier.encode(stage) for stage in training.stages]
+    validation, test = classifier.encode(training.validation), classifier.encode(training.test)
     if cut := sum(row["cut"] for rows in (stages[-1], validation, test) for row in rows):
-        log(f"{cut:,} rows fill all {bench.encode.max_length} tokens that the model reads; any rest is not seen.")
-    model = bench.new_model(plan.run.seed, last_use)
-    is_fast = not plan.hyper.plain and fast.applies(model.config, plan.trainer_flags)
+        log(f"{cut:,} rows fill all {classifier.encode.max_length} tokens that the model reads; any rest is not seen.")
+    model = classifier.new_model(training.seed, last_use)
+    is_fast = not training.hyper.plain and fast.applies(model.config, training.trainer_flags)
     if is_fast:
         fast.install(model)
 
@@ -90,10 +100,18 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
     with tempfile.TemporaryDirectory() as scratch:
         for rows in stages:
             log(f"Step {len(steps) + 1} of {len(stages)}: {len(rows):,} rows, {'fast' if is_fast else 'plain'} path")
-            steps.append(StopAtBest(plan.hyper.patience, [row["label"] for row in rows], report))
-            args = training_arguments(plan, hardware, scratch)
+            steps.append(StopAtBest(training.hyper.patience, [row["label"] for row in rows], report))
+            args = training_arguments(training, hardware, scratch)
             logits = _step(
-                model, args, is_fast, corpus.positive, steps[-1], rows, validation, test * (rows is stages[-1])
+                model,
+                classifier.tokenizer,
+                args,
+                is_fast,
+                training.positive,
+                steps[-1],
+                rows,
+                validation,
+                test if rows is stages[-1] else [],
             )
 
     labels, predictions = np.array([row["label"] for row in test]), logits.argmax(-1)
@@ -101,12 +119,13 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
         "loss not finite": not (all(step.finite for step in steps) and np.isfinite(logits).all()),
         "predicts one class": len(set(predictions.tolist())) == 1,
     }
-    results: dict[str, Any] = {
-        f"test_{name}": value for name, value in metrics.scores(labels, predictions, corpus.positive).items()
-    }
+    results: dict[str, Any] = {}
+    if test:
+        results = {
+            f"test_{name}": value for name, value in metrics.scores(labels, predictions, training.positive).items()
+        }
     results |= {
         "train_rows": sum(map(len, stages)),
-        "original_rows": plan.original_rows,
         "test_rows": len(test),
         "epochs": sum(step.history[-1]["epoch"] for step in steps if step.history),
         "best_epoch": steps[-1].best.get("epoch"),
@@ -124,6 +143,7 @@ def train(plan: Plan, bench: Workbench, hardware: Hardware, log: Log, last_use: 
 
 def _step(
     model: Any,
+    tokenizer: Any,
     args: TrainingArguments,
     is_fast: bool,
     positive: int | None,
@@ -139,6 +159,7 @@ def _step(
         trainer = PartsTrainer(
             model,
             is_fast,
+            tokenizer,
             args=args,
             train_dataset=rows,
             eval_dataset=validation,
@@ -148,10 +169,10 @@ def _step(
         with progress("Training, at the longest", 1) as advance:
             trainer.add_callback(_Progress(advance))
             trainer.train()
-        logits = trainer.logits(test) if test else np.empty(0)
+        logits = trainer.logits(test) if test else np.empty((0, model.config.num_labels), np.float32)
     # Without this the next step would inherit the autocast wrapper and, being "prepared", get no DDP wrapper.
     trainer.accelerator.unwrap_model(trainer.model_wrapped, keep_fp32_wrapper=False)
-    model._is_accelerate_prepared = False
+    private.mark_unprepared(model)
     trainer.optimizer = trainer.lr_scheduler = trainer.callback_handler = trainer.model_wrapped = None
     trainer.accelerator.free_memory()
     return logits

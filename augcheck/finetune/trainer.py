@@ -9,22 +9,27 @@ from torch.utils.data import DataLoader
 from transformers import Trainer
 from transformers.trainer_callback import PrinterCallback
 
-from augcheck.finetune.encoding import Collator, Part, Row
+from augcheck.finetune.batches import Collator, Part
+from augcheck.nn.encoding import Row
+from augcheck.nn.forward import padded
 
 
 class PartsTrainer(Trainer):
     """A batch's parts go through the model one by one, each weighted by its rows: the step is that of the whole."""
 
-    def __init__(self, model: Any, fast: bool, **options: Any) -> None:
+    def __init__(self, model: Any, fast: bool, tokenizer: Any, **options: Any) -> None:
         # The stock heads take **kwargs but return a plain mean. Unless told so, Trainer does not divide by the
         # accumulation steps, and multiplies by the number of processes.
         model.accepts_loss_kwargs = False
         super().__init__(model, data_collator=Collator(padded=not fast), **options)
         self.fast, self.label_names, self._share = fast, ["labels"], 1.0
+        self.pad_id, self.padding_side = tokenizer.pad_token_id, tokenizer.padding_side
         self.remove_callback(PrinterCallback)
 
     def _inputs(self, part: Part, labels: torch.Tensor) -> dict[str, Any]:
-        inputs = {"part": part} if self.fast else part.padded(self.model.config.pad_token_id, self.args.device)
+        if self.fast:
+            return {"part": part, "labels": labels[part.rows]}
+        inputs = padded(part.ids, part.types, self.pad_id, self.args.device, self.padding_side)
         return {**inputs, "labels": labels[part.rows]}
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:

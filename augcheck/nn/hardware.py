@@ -31,7 +31,7 @@ class Hardware:
 
 
 def detect(precision: str = "auto", use_cpu: bool = False) -> Hardware:
-    _prepare_process()
+    """Describe the device and choose its precision. This changes nothing in the process."""
     use_cpu = use_cpu or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
     if torch.cuda.is_available() and not use_cpu:
         index = int(os.environ.get("LOCAL_RANK", 0))
@@ -43,7 +43,8 @@ def detect(precision: str = "auto", use_cpu: bool = False) -> Hardware:
     elif torch.backends.mps.is_available() and not use_cpu:
         device, name, native = "mps", "Apple GPU", []
     else:
-        device, name = "cpu", f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        threads = torch.get_num_threads()
+        device, name = "cpu", "CPU, 1 thread" if threads == 1 else f"CPU, {threads} threads"
         features = torch.cpu.get_capabilities()
         native = ["bf16"] if features.get("avx512_bf16") or features.get("amx_bf16") else []
         require(precision != "fp16", "fp16 needs a GPU. Use --precision auto, bf16 or fp32.")
@@ -52,6 +53,17 @@ def detect(precision: str = "auto", use_cpu: bool = False) -> Hardware:
     if native:
         return Hardware(device, name, native[0], "native on this hardware")
     return Hardware(device, name, "fp32", "no fast half precision here")
+
+
+def choose_hardware(precision: str, use_cpu: bool) -> Hardware:
+    """Like `detect`, but `auto` follows the precision that `accelerate launch` was given."""
+    launcher = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")  # "no" is also what it says when nobody chose
+    if precision != "auto" or launcher not in ("fp16", "bf16"):
+        return detect(precision, use_cpu)
+    automatic = detect("auto", use_cpu)
+    if launcher == "fp16" and automatic.device == "cpu":
+        return automatic
+    return detect(launcher, use_cpu)
 
 
 def _require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:
@@ -71,7 +83,8 @@ def cores() -> int:
 
 
 @functools.cache
-def _prepare_process() -> None:
+def tune_process() -> None:
+    """Set the threads and the allocator for good. Only commands and workers call this, never the library."""
     # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, and a deliberate 1 looks the same: hence our own variable.
     if threads := os.environ.get("AUGCHECK_THREADS"):
         torch.set_num_threads(int(threads))

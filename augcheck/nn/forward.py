@@ -1,0 +1,43 @@
+"""The hidden states of any model's body, with as little work on padding as that model allows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from augcheck.nn import packed
+from augcheck.nn.batching import similar_lengths
+
+
+def token_states(base: Any, ids: Sequence[list[int]], types: Sequence[list[int]] | None, pad_id: int) -> torch.Tensor:
+    """Return the last hidden states of all real tokens, row after row in the given order. Gradients flow through."""
+    if packed.supports(base.config):
+        return packed.encode(base, ids, types)
+    if base.config.is_encoder_decoder:
+        base = base.get_encoder()
+    states: dict[int, torch.Tensor] = {}
+    for group in similar_lengths([len(row) for row in ids], base.device.type):
+        group_types = None if types is None else [types[i] for i in group]
+        hidden = base(**padded([ids[i] for i in group], group_types, pad_id, base.device)).last_hidden_state
+        for i, state in zip(group, hidden.unbind(), strict=True):
+            states[i] = state[: len(ids[i])]
+    return torch.cat([states[i] for i in range(len(ids))])
+
+
+def padded(
+    ids: Sequence[list[int]], types: Sequence[list[int]] | None, pad_id: int, device: torch.device, side: str = "right"
+) -> dict[str, torch.Tensor]:
+    """Return the inputs of a model's own forward pass."""
+    width = max(map(len, ids))
+
+    def pad(rows: Sequence[list[int]], value: int) -> torch.Tensor:
+        if side == "left":
+            table = [[value] * (width - len(row)) + row for row in rows]
+        else:
+            table = [row + [value] * (width - len(row)) for row in rows]
+        return torch.tensor(table).to(device, non_blocking=True)
+
+    inputs = {"input_ids": pad(ids, pad_id), "attention_mask": pad([[1] * len(row) for row in ids], 0)}
+    if types is not None:
+        inputs["token_type_ids"] = pad(types, 0)
+    return inputs
