@@ -1,0 +1,117 @@
+"""TF-IDF over words and characters, under logistic regression. It needs no download and suits any language."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import regex
+from safetensors.numpy import load_file, save_file
+from scipy import sparse
+
+from augcheck.data.corpus import Example
+from augcheck.learners.interface import Context, Fitted, TrainingRows
+from augcheck.learners.linear import LinearHead, fit_logistic
+
+WEIGHTS_FILE = "tfidf.safetensors"
+_C = 10.0
+_HASHED = 2**22  # terms are hashed into this many columns, so that a saved model needs no vocabulary
+_WORD = regex.compile(r"\w+|[^\w\s]")
+
+
+def _word_terms(example: Example) -> list[str]:
+    """Words and pairs of words. In a pair of texts, what counts is which of the two has each."""
+    terms = _words_and_bigrams(example.text)
+    if example.first is None:
+        return terms
+    first, second = set(_words_and_bigrams(example.first)), set(terms)
+    sides = {"both": first & second, "first": first - second, "second": second - first}
+    return [f"{side}\t{term}" for side, own in sides.items() for term in own]
+
+
+def _words_and_bigrams(text: str) -> list[str]:
+    words = _WORD.findall(text.casefold())
+    return words + [f"{a} {b}" for a, b in zip(words, words[1:], strict=False)]
+
+
+def _finer_terms(example: Example) -> list[str]:
+    """The runs of two to five characters in each word or, for a pair, how far the two texts overlap."""
+    if example.first is None:
+        words = [f" {word} " for word in example.text.casefold().split()]
+        return [word[i : i + n] for word in words for n in range(2, 6) for i in range(len(word) - n + 1)]
+    first, second = (set(_words_and_bigrams(text)) for text in (example.first, example.text))
+    terms = []
+    for side, own in ("first", first), ("second", second):
+        tenths = 10 * len(first & second) // max(len(own), 1)
+        terms += [f"{side} {'above' if tenths > step else 'up to'} {step}" for step in range(10)]
+    return terms
+
+
+def count_terms(examples: Sequence[Example]) -> sparse.csr_matrix:
+    """Each row's hashed terms, words in the first half of the columns and the finer terms in the second."""
+    from sklearn.feature_extraction import FeatureHasher
+
+    hasher = FeatureHasher(_HASHED, input_type="string", alternate_sign=False)
+    counts = sparse.hstack([hasher.transform(map(terms, examples)) for terms in (_word_terms, _finer_terms)], "csr")
+    counts.data = 1 + np.log(counts.data)
+    return counts
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    columns: np.ndarray  # the hashed terms that the training rows have, in order
+    idf: np.ndarray
+
+    @classmethod
+    def of(cls, counts: sparse.csr_matrix) -> "Vocabulary":
+        columns, rows_with_term = np.unique(counts.indices, return_counts=True)
+        return cls(columns, 1 + np.log((1 + counts.shape[0]) / (1 + rows_with_term)))
+
+    def __call__(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        """TF-IDF vectors, in which words and finer terms each have a length of 1."""
+        from sklearn.preprocessing import normalize
+
+        entries = counts.tocoo()
+        places = np.searchsorted(self.columns, entries.col).clip(max=len(self.columns) - 1)
+        known = self.columns[places] == entries.col
+        values = entries.data[known] * self.idf[places[known]]
+        shape = counts.shape[0], len(self.columns)
+        vectors = sparse.csr_matrix((values, (entries.row[known], places[known])), shape)
+        words = np.searchsorted(self.columns, _HASHED)
+        return sparse.hstack([normalize(vectors[:, :words]), normalize(vectors[:, words:])], "csr")
+
+
+class TfidfLearner:
+    def __init__(self, context: Context) -> None:
+        self._classes = len(context.corpus.labels)
+
+    def begin_run(self, name: str, batches: Sequence[Sequence[Example]]) -> None:
+        distinct = {(row.first, row.text): row for batch in batches for row in batch}
+        self._row_of = {texts: number for number, texts in enumerate(distinct)}
+        self._counts = count_terms(list(distinct.values()))
+
+    def _counts_of(self, examples: Sequence[Example]) -> sparse.csr_matrix:
+        return self._counts[[self._row_of[row.first, row.text] for row in examples]]
+
+    def fit(self, rows: TrainingRows, seed: int, to_predict: Sequence[Example]) -> Fitted:
+        examples, weights = rows.weighted(self._classes)
+        counts = self._counts_of(examples)
+        vocabulary = Vocabulary.of(counts)
+        head = fit_logistic(vocabulary(counts), [row.label for row in examples], weights, self._classes, _C)
+
+        def save(folder: Path) -> None:
+            arrays = {"columns": vocabulary.columns, "idf": vocabulary.idf, "weight": head.weight, "bias": head.bias}
+            save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / WEIGHTS_FILE)
+
+        logits = head(vocabulary(self._counts_of(to_predict))) if to_predict else np.empty((0, self._classes))
+        return Fitted(logits, save, {"hardware": "CPU", "precision": "fp64"})
+
+
+class SavedTfidf:
+    def __init__(self, folder: Path) -> None:
+        arrays = load_file(folder / WEIGHTS_FILE)
+        self._vocabulary = Vocabulary(arrays["columns"], arrays["idf"])
+        self._head = LinearHead(arrays["weight"], arrays["bias"])
+
+    def __call__(self, examples: Sequence[Example]) -> np.ndarray:
+        return self._head(self._vocabulary(count_terms(examples)))
