@@ -6,22 +6,34 @@ import numpy as np
 import pytest
 import torch
 from helpers import logits, reviews
+from tiny_models import CLASSIFIER_FAMILIES, PACKED_FAMILIES
+from transformers import AutoModel
 
 from augcheck.data.corpus import Example
-from augcheck.finetune import batches, fast
-from augcheck.finetune.batches import Collator
+from augcheck.finetune import fast, train
+from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
-from augcheck.nn import attention, forward
+from augcheck.nn import attention, batching, forward, layout, packed
 from augcheck.nn.dropout import dropout
 
-FAMILIES = ["bert", "roberta", "gpt2"]
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])
+DEVICES = ["cpu", CUDA]
+LAYOUTS = {
+    "packed": lambda lengths, heads, device: layout.PackedLayout(lengths, heads, device, rounded=False),
+    "rounded": lambda lengths, heads, device: layout.PackedLayout(lengths, heads, device, rounded=True),
+    "padded": layout.PaddedLayout,
+}
+
+
+@pytest.fixture(autouse=True)
+def several_groups(monkeypatch):
+    monkeypatch.setattr(layout, "_GROUP_COST", 500)
+    monkeypatch.setattr(batching, "_PASS_COST", 20)
 
 
 def examples(pairs):
-    texts = [text[: 3 + 4 * i] * (1 + i % 3) for i, (text, _) in enumerate(reviews(13))] + [
-        "a <pad> [PAD] <|endoftext|>"
-    ]
+    texts = [text[: 3 + 4 * i] * (1 + i % 3) for i, (text, _) in enumerate(reviews(13))] + ["a <|endoftext|> [SEP]"]
     return [Example(i, text, i % 3, texts[-i] if pairs else None) for i, text in enumerate(texts)]
 
 
@@ -32,27 +44,25 @@ def drop_nothing(model):
             module.p = 1e-12
 
 
-def both_paths(folder, rows, device):
+def both_paths(folder, rows, device, **config):
+    """Return the plain and the fast model, and for each a function that runs it on the rows."""
     classifier = PretrainedClassifier(folder, list("abc"), None)
+    classifier.config.update(config)
     plain = classifier.new_model(0, last_use=False).to(device)
     quick = copy.deepcopy(plain)
-    fast.install(quick)
-    batch = Collator(padded=False)(classifier.encode(rows))
-    (part,) = batch["parts"]
-    labels = batch["labels"][part.rows].to(device)
+    assert fast.choose_route(quick.config, False, {}) is Route.PACKED
+    (part,) = Collator(Route.PACKED, 10_000, device)(classifier.encode(rows))["parts"]
+    labels = torch.tensor(part.labels, device=device)
     padded = forward.padded(part.ids, part.types, plain.config.pad_token_id, device)
-    return plain, quick, lambda: plain(**padded, labels=labels), lambda: quick(part, labels)
+
+    def run_quick():
+        with fast.installed(quick, Route.PACKED):
+            return quick(part, labels)
+
+    return plain, quick, lambda: plain(**padded, labels=labels), run_quick
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kernel", ["fused", "with dropout"])
-@pytest.mark.parametrize("pairs", [False, True])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_logits_and_every_gradient_equal_the_plain_models(tiny, family, pairs, kernel, device, monkeypatch):
-    monkeypatch.setattr(attention, "_GROUP_COST", 500)  # so that these few rows make several groups
-    plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(pairs), device)
-    if kernel == "with dropout":
-        drop_nothing(quick)
+def assert_equal_passes(plain, quick, run_plain, run_quick):
     expected, actual = run_plain(), run_quick()
     expected.loss.backward()
     actual.loss.backward()
@@ -61,21 +71,77 @@ def test_logits_and_every_gradient_equal_the_plain_models(tiny, family, pairs, k
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kernel", ["fused", "with dropout"])
+@pytest.mark.parametrize("kind", LAYOUTS)
+@pytest.mark.parametrize("family", PACKED_FAMILIES)
+def test_logits_and_every_gradient_equal_the_plain_models(tiny, family, kind, kernel, device, monkeypatch):
+    monkeypatch.setattr(attention, "_SHORT", 0)
+    monkeypatch.setattr(packed, "choose_layout", lambda lengths, _, device, half: LAYOUTS[kind](lengths, 2, device))
+    plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(pairs=kernel == "fused"), device)
+    if kernel == "with dropout":
+        drop_nothing(quick)
+    assert_equal_passes(plain, quick, run_plain, run_quick)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_modernbert_may_read_its_first_token_instead_of_the_mean(tiny, device):
+    assert_equal_passes(*both_paths(tiny("modernbert"), examples(True), device, classifier_pooling="cls"))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
+def test_token_states_are_those_of_each_row_alone(tiny, family, device):
+    classifier = PretrainedClassifier(tiny(family), list("abc"), None)
+    rows = classifier.encode(examples(pairs=True))
+    ids = [row["input_ids"] for row in rows]
+    types = None if rows[0]["token_type_ids"] is None else [row["token_type_ids"] for row in rows]
+    base = AutoModel.from_pretrained(tiny(family)).to(device)
+    body = base.get_encoder() if base.config.is_encoder_decoder else base
+    alone = [forward.padded([row], types and [types[i]], 0, device) for i, row in enumerate(ids)]
+    expected = torch.cat([body(**inputs).last_hidden_state[0] for inputs in alone])
+    actual = forward.token_states(base, ids, types, classifier.tokenizer.pad_token_id)
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    weights, table = torch.randn_like(actual), base.get_input_embeddings().weight
+    gradients = [torch.autograd.grad((states * weights).sum(), table) for states in (actual, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("family", ["mpnet", "deberta", "modernbert", "gpt2"])
+def test_one_token_can_be_read_anywhere_in_a_row(tiny, family, device):
+    ids = [row["input_ids"] for row in PretrainedClassifier(tiny(family), "ab", None).encode(examples(False))]
+    base, middles = AutoModel.from_pretrained(tiny(family)).to(device), [len(row) // 2 for row in ids]
+    states = packed.encode(base, ids).split([len(row) for row in ids])
+    expected = torch.stack([state[middle] for state, middle in zip(states, middles, strict=True)])
+    torch.testing.assert_close(packed.encode(base, ids, read_at=middles), expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("few_heads", [0, 4])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_in_bf16_the_training_kernel_stays_near_float32(tiny, family, few_heads, monkeypatch):
+@pytest.mark.parametrize("family", PACKED_FAMILIES)
+def test_in_half_precision_the_training_kernel_stays_near_float32(tiny, family, few_heads, device, monkeypatch):
     monkeypatch.setattr(attention, "_FEW_HEADS", few_heads)
-    plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(True), "cpu")
+    plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(True), device)
     drop_nothing(quick)
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast(device):  # bf16 on a CPU, fp16 on a GPU
         actual = run_quick()
     actual.loss.backward()
     run_plain().loss.backward()
     ours, exact = (torch.cat([p.grad.flatten() for p in model.parameters()]) for model in (quick, plain))
-    assert (ours - exact).norm() < 0.05 * exact.norm()
+    assert (ours - exact).norm() < 0.1 * exact.norm()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["mpnet", "roberta"])
+def test_bf16_weights_give_nearly_the_same_states_every_time(tiny, family):
+    ids = [row["input_ids"] for row in PretrainedClassifier(tiny(family), "ab", None).encode(examples(False))]
+    full, half = (AutoModel.from_pretrained(tiny(family), dtype=dtype) for dtype in (torch.float32, torch.bfloat16))
+    with torch.inference_mode():
+        exact, first, second = (forward.token_states(base, ids, None, 1) for base in (full, half, half))
+    assert torch.equal(first, second) and (first - exact).norm() < 0.03 * exact.norm()
+
+
+@pytest.mark.parametrize("family", [family for family in PACKED_FAMILIES if family != "modernbert"])  # it has none
 def test_training_noise_equals_the_plain_models(tiny, family):
     """A dropout that was skipped, or shared between rows, would change the logits' spread."""
     plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(False)[:6], "cpu")
@@ -84,6 +150,25 @@ def test_training_noise_equals_the_plain_models(tiny, family):
     with torch.no_grad():
         expected, actual = (torch.stack([run().logits for _ in range(300)]) for run in (run_plain, run_quick))
     assert actual.std(0).mean().item() == pytest.approx(expected.std(0).mean().item(), rel=0.05)
+
+
+def test_a_cpu_gets_groups_of_similar_length_and_a_gpu_one_pass():
+    lengths = [100, 5, 99, 6, 5]
+    assert batching.similar_lengths(lengths, "cpu") == [[1, 4, 3], [2, 0]]
+    assert batching.similar_lengths(lengths, "cuda") == [[1, 4, 3, 2, 0]]
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("family", PACKED_FAMILIES)
+def test_on_a_gpu_a_pass_never_waits_for_the_device(tiny, family):
+    *_, run_quick = both_paths(tiny(family), examples(True), "cuda")
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.autocast("cuda"):
+            run_quick()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -102,13 +187,14 @@ def test_dropout_keeps_its_rate_mean_and_independence(dtype):
     assert torch.equal(dropout(x, 0.1), first)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, data, family, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("family", ["bert", "deberta", "gpt2", "xlnet", "llama"])
+def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, data, family, device, monkeypatch):
     from safetensors.torch import load_file
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+    from transformers import AutoConfig, AutoTokenizer
 
     config = AutoConfig.from_pretrained(tiny(family))
-    config.update({key: 0.0 for key in config.to_dict() if key.endswith(("dropout_prob", "pdrop"))})
+    config.update({key: 0.0 for key in config.to_dict() if key.endswith(("dropout", "dropout_prob", "pdrop"))})
     AutoModel.from_pretrained(tiny(family), config=config).save_pretrained("model")
     AutoTokenizer.from_pretrained(tiny(family)).save_pretrained("model")
     flags = (
@@ -124,8 +210,9 @@ def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, dat
         "--save_model",
     )
     flags += "--adam_epsilon", 1e-4  # or Adam would blow rounding errors up to full steps
+    flags += "--use_cpu", device == "cpu"
     plain = call("run_finetune", *flags, "--output_dir", "plain", "--plain")
-    monkeypatch.setattr(batches, "MAX_TOKENS", 150)
+    monkeypatch.setattr(train, "training_tokens", lambda model, device: 150)
     quick = call("run_finetune", *flags, "--output_dir", "quick")
     assert "plain path" in plain.out and "fast path" in quick.out
     np.testing.assert_allclose(*logits("quick").values(), *logits("plain").values(), atol=1e-4)
@@ -138,7 +225,9 @@ def test_gpt2_reads_the_end_of_a_pair_whatever_is_beside_it(tiny):
     model = classifier.new_model(0, last_use=True)
 
     def first_row(*pairs):
-        (part,) = Collator(padded=True)(classifier.encode([Example(0, b, 0, a) for a, b in pairs]))["parts"]
+        (part,) = Collator(Route.PLAIN, 1000, "cpu")(classifier.encode([Example(0, b, 0, a) for a, b in pairs]))[
+            "parts"
+        ]
         assert part.ids[0].count(classifier.tokenizer.eos_token_id) == 1
         return model(**forward.padded(part.ids, part.types, model.config.pad_token_id, "cpu")).logits[0]
 

@@ -52,7 +52,9 @@ class Hyperparameters:
     learning_rate: float | None = flag(
         None, "By default 2e-5, or 1e-4 for models under 768 wide and 3e-4 for models under 256 wide."
     )
-    num_train_epochs: float = flag(20.0, "The most epochs per step. Early stopping usually comes first.")
+    num_train_epochs: float | None = flag(
+        None, "The most epochs per step. By default 20, or more for a small file. Early stopping usually comes first."
+    )
     patience: int = flag(3, "Epochs without a better validation macro-F1 before training stops.")
     max_seq_length: int | None = flag(None, "Tokens read per row. By default all that the model can, up to 512.")
     precision: str = flag("auto", "auto: bf16 where native, fp16 on a V100.", choices=["auto", "fp32", "fp16", "bf16"])
@@ -60,7 +62,8 @@ class Hyperparameters:
 
     def check(self) -> None:
         require(self.learning_rate is None or self.learning_rate > 0, "--learning_rate must be above 0.")
-        require(self.num_train_epochs > 0 and self.patience > 0, "--num_train_epochs and --patience must be above 0.")
+        require(self.num_train_epochs is None or self.num_train_epochs > 0, "--num_train_epochs must be above 0.")
+        require(self.patience > 0, "--patience must be above 0.")
         require(self.max_seq_length is None or self.max_seq_length >= 8, "--max_seq_length must be 8 or more.")
 
 

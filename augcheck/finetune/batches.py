@@ -2,36 +2,53 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import torch
 
-from augcheck.nn.batching import by_length
+from augcheck.nn.batching import by_length, similar_lengths
 from augcheck.nn.encoding import Row
 
-# A batch with more tokens goes through the model in parts. BERT-large and GPT-2 medium then fit in 16 GB.
-MAX_TOKENS = 3072
+
+class Route(Enum):
+    """How rows go through a model."""
+
+    PACKED = "without padding"
+    GROUPED = "in groups of similar length"
+    PLAIN = "padded"
 
 
 @dataclass
 class Part:
-    """Rows of one forward pass, from short to long. Trainer passes this on untouched."""
+    """The rows of one forward pass, from short to long. Trainer passes this on untouched."""
 
     ids: list[list[int]]
     types: list[list[int]] | None
+    labels: list[int]
     rows: list[int]  # where they stand in their batch
 
 
 @dataclass
 class Collator:
-    padded: bool
+    """Splits a batch into parts of at most `max_tokens`."""
+
+    route: Route
+    max_tokens: int
+    device: str
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
-        typed = rows[0]["token_type_ids"] is not None
+        lengths = [len(row["input_ids"]) for row in rows]
+        groups = similar_lengths(lengths, self.device) if self.route is Route.GROUPED else [list(range(len(rows)))]
         parts = [
-            Part(
-                [rows[i]["input_ids"] for i in part], [rows[i]["token_type_ids"] for i in part] if typed else None, part
-            )
-            for part in by_length([len(row["input_ids"]) for row in rows], MAX_TOKENS, self.padded)
+            _part(rows, [group[i] for i in chosen])
+            for group in groups
+            for chosen in by_length([lengths[i] for i in group], self.max_tokens, self.route is not Route.PACKED)
         ]
         return {"parts": parts, "labels": torch.tensor([row["label"] for row in rows])}
+
+
+def _part(rows: Sequence[Row], indices: list[int]) -> Part:
+    chosen = [rows[i] for i in indices]
+    types = None if chosen[0]["token_type_ids"] is None else [row["token_type_ids"] for row in chosen]
+    return Part([row["input_ids"] for row in chosen], types, [row["label"] for row in chosen], indices)

@@ -13,6 +13,8 @@ from augcheck.data.corpus import Corpus, Example
 from augcheck.errors import require
 from augcheck.finetune import arguments
 from augcheck.finetune.arguments import Hyperparameters, RunArguments
+from augcheck.finetune.protocol import PROTOCOL_VERSION
+from augcheck.finetune.tracking import require_trackers
 from augcheck.nn.loading import read_config
 
 KIND = "a run"
@@ -62,6 +64,7 @@ def plan_run(corpus: Corpus, run: RunArguments, hyper: Hyperparameters, trainer_
         "train_data": corpus.train_fingerprint,
         "model": store.identify(run.model),
         "training": asdict(hyper) | training,
+        "protocol": PROTOCOL_VERSION,
         "fraction": float(run.train_fraction),
         "seed": run.seed,
         "strategy": run.strategy,
@@ -76,6 +79,7 @@ def settle(model: str, hyper: Hyperparameters, given: Mapping[str, Any]) -> tupl
     """Check the training settings, and fill in those that depend on the model and the launcher."""
     hyper.check()
     flags = arguments.checked_trainer_flags(given)
+    require_trackers(flags.get("report_to"))
     config = read_config(model)
     switches: dict[str, bool] = {name: flags.pop(name) for name in ("fp16", "bf16") if name in flags}
     asked: list[str] = [name for name, on in switches.items() if on] or ["fp32"] * bool(switches)
@@ -83,7 +87,7 @@ def settle(model: str, hyper: Hyperparameters, given: Mapping[str, Any]) -> tupl
     hyper = replace(
         hyper,
         learning_rate=float(hyper.learning_rate or arguments.default_learning_rate(config)),
-        num_train_epochs=float(hyper.num_train_epochs),
+        num_train_epochs=hyper.num_train_epochs and float(hyper.num_train_epochs),
         precision=asked[0] if asked and hyper.precision == "auto" else hyper.precision,
     )
     flags.setdefault(

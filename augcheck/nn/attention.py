@@ -1,115 +1,106 @@
-"""Self-attention over rows that lie end to end, without padding between them."""
+"""Self-attention over the flat tokens of a `Layout`."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from augcheck.nn.dropout import dropout
+from augcheck.nn.layout import Group, Layout
 
-_GROUP_COST = 60_000  # the overhead of one more group on a CPU, in attention scores
 _FEW_HEADS = 4  # up to here, compiling half-precision kernels costs more time and memory than they save
-_STEP = 8  # oneDNN compiles a kernel for each new shape, so groups come in few shapes
+_SHORT = 96  # up to this many steps, plain matrix products beat torch's fused CPU kernel
 
 
-class Layout:
-    """Where each row's tokens are. Attention alone needs padding, so it pads groups of rows of similar length.
-
-    Rows should come sorted from short to long; any order is correct, only slower.
-    """
-
-    def __init__(self, lengths: Sequence[int], heads: int, device: torch.device) -> None:
-        self.heads = heads
-        sizes = np.asarray(lengths)
-        self.starts = np.cumsum(sizes) - sizes
-        self.tokens = int(sizes.sum())
-        spans = _groups(sizes, 0, len(sizes), heads) if device.type == "cpu" else [(0, len(sizes))]
-        self.shapes, self.real, sources = [], [], []
-        for start, end in spans:
-            steps = np.arange(_round_up(sizes[start:end].max()))
-            real = steps < sizes[start:end, None]
-            token = np.where(real, self.starts[start:end, None] + steps, -1)[:, None, :]
-            sources.append(np.where(token < 0, -1, token * heads + np.arange(heads)[:, None]).ravel())
-            self.shapes.append((end - start, heads, len(steps)))
-            self.real.append(torch.from_numpy(real[:, None, None, :]).to(device))
-        # Slots run over (group, row, head, step); vectors over (token, head). Padding borrows vector 0.
-        source = np.concatenate(sources)
-        slot = np.empty(self.tokens * heads, np.int64)
-        slot[source[source >= 0]] = np.flatnonzero(source >= 0)
-        self.source, self.slot, self.padding = (
-            torch.from_numpy(index).to(device) for index in (source.clip(0), slot, np.flatnonzero(source < 0))
-        )
-
-    def pad(self, x: torch.Tensor) -> list[torch.Tensor]:
-        """(tokens, width) as one (rows, heads, steps, width / heads) per group."""
-        slots = _Move.apply(x.reshape(len(x) * self.heads, -1), self.source, self.slot, None)
-        parts = slots.split([math.prod(shape) for shape in self.shapes])
-        return [part.view(*shape, -1) for part, shape in zip(parts, self.shapes, strict=True)]
-
-    def unpad(self, groups: Sequence[torch.Tensor]) -> torch.Tensor:
-        flat = [group.reshape(-1, group.shape[-1]) for group in groups]
-        slots = torch.cat(flat) if len(flat) > 1 else flat[0]
-        return _Move.apply(slots, self.slot, self.source, self.padding).view(self.tokens, -1)
+def without_cudnn_attention() -> AbstractContextManager:
+    """Keep torch from cuDNN's attention, which has known faults on H100 and B200 and plans anew for each shape."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
-def _round_up(length: Any) -> Any:
-    return -(-length // _STEP) * _STEP
+@dataclass(eq=False)
+class Block:
+    """The scores of one group: its queries against its keys. All layers share the masks that it makes."""
+
+    group: Group
+    query_at: torch.Tensor | None  # the position of each row's one query, or None if every token asks
+
+    def __post_init__(self) -> None:
+        self._masks: dict[tuple[torch.dtype, bool, int | None], torch.Tensor] = {}
+
+    @cached_property
+    def offsets(self) -> torch.Tensor:
+        """The query's position minus the key's, as (rows or 1, 1, queries, keys)."""
+        keys = torch.arange(self.group.steps, device=self.group.real.device)
+        queries = keys[None] if self.query_at is None else self.query_at[:, None]
+        return queries[:, None, :, None] - keys
+
+    def mask(self, dtype: torch.dtype, causal: bool, reach: int | None) -> torch.Tensor:
+        """Return what to add to the scores, so that a query sees only real keys, and only those that it may."""
+        if (dtype, causal, reach) not in self._masks:
+            visible = self.group.real
+            if causal:
+                visible = visible & (self.offsets >= 0)
+            if reach is not None and reach < self.group.steps:
+                # A padding query may have no real key within reach. It sees itself, or its softmax would be NaN.
+                visible = (visible & (self.offsets.abs() <= reach)) | (self.offsets == 0)
+            self._masks[dtype, causal, reach] = torch.where(visible, 0.0, -math.inf).to(dtype)
+        return self._masks[dtype, causal, reach]
 
 
-def _groups(sizes: np.ndarray, start: int, end: int, heads: int) -> list[tuple[int, int]]:
-    longest, rows = _round_up(np.maximum.accumulate(sizes[start:end])), np.arange(1, end - start + 1)
-    saved = rows * (rows % 4 == 0) * (longest[-1] ** 2 - longest**2) * heads
-    if saved.max() < _GROUP_COST:
-        return [(start, end)]
-    middle = start + int(saved.argmax()) + 1
-    return _groups(sizes, start, middle, heads) + _groups(sizes, middle, end, heads)
+Bias = Callable[[Block, torch.Tensor, torch.Tensor], torch.Tensor]  # from a block's queries and keys to extra scores
 
 
-class _Move(torch.autograd.Function):
-    """A gather whose gradient is the inverse gather, far cheaper than the scatter-add that autograd would use.
+class Attention:
+    """Attention for one batch. With `read_at`, it has one query in each row, at that position."""
 
-    That is exact because no gradient flows through a padding slot.
-    """
+    def __init__(self, layout: Layout, read_at: torch.Tensor | None = None, read: torch.Tensor | None = None) -> None:
+        self.layout, self._read = layout, read
+        self.blocks = [Block(group, None if read_at is None else read_at[group.rows]) for group in layout.groups]
 
-    @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, index: torch.Tensor, back: torch.Tensor, zero: Any) -> torch.Tensor:
-        ctx.back, ctx.zero = back, zero
-        return x.index_select(0, index)
+    def asking(self, x: torch.Tensor) -> torch.Tensor:
+        """Return those of all tokens that have a query."""
+        return x if self._read is None else x.index_select(0, self._read)
 
-    @staticmethod
-    def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
-        grad = grad.index_select(0, ctx.back)
-        return grad if ctx.zero is None else grad.index_fill_(0, ctx.zero, 0), None, None, None
+    def __call__(
+        self,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        p: float,
+        scale: float | None = None,
+        causal: bool = False,
+        reach: int | None = None,
+        bias: Bias | None = None,
+    ) -> torch.Tensor:
+        """Attend with dropout rate `p`. A query sees keys up to `reach` positions away."""
+        layout = self.layout
+        if self._read is None:
+            queries = layout.pad(query)
+        else:
+            queries = [query[group.rows].view(len(group.real), layout.heads, 1, -1) for group in layout.groups]
+        outputs = []
+        for block, q, k, v in zip(self.blocks, queries, layout.pad(key), layout.pad(value), strict=True):
+            added = block.mask(q.dtype, causal, reach)
+            if bias is not None:
+                added = added + bias(block, q, k).to(q.dtype)
+            outputs.append(_attend(q, k, v, added, scale or q.shape[-1] ** -0.5, p))
+        return layout.unpad(outputs) if self._read is None else torch.cat(outputs).flatten(1)
 
 
-def attend(
-    layout: Layout, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float, p: float, causal: bool
+def _attend(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, added: torch.Tensor, scale: float, p: float
 ) -> torch.Tensor:
-    """`query` has every token, or one per row. With `causal`, that one must be the row's last."""
-    per_row = len(query) != layout.tokens
-    if per_row:
-        queries = list(query.view(len(query), layout.heads, 1, -1).split([shape[0] for shape in layout.shapes]))
-    else:
-        queries = layout.pad(query)
-    groups = zip(queries, layout.pad(key), layout.pad(value), layout.real, strict=True)
-    # Under a causal mask no real token sees the padding after it.
-    outputs = [_attention(q, k, v, None if causal and not per_row else real, scale, p) for q, k, v, real in groups]
-    return torch.cat(outputs).flatten(1) if per_row else layout.unpad(outputs)
-
-
-def _attention(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, real: torch.Tensor | None, scale: float, p: float
-) -> torch.Tensor:
-    if not p or query.device.type != "cpu":
-        return torch.nn.functional.scaled_dot_product_attention(query, key, value, real, p, real is None, scale=scale)
-    # With dropout, torch's CPU kernel falls back to float32 and to its slow random numbers.
-    rows, heads, steps, _ = key.shape
+    _, heads, steps, _ = key.shape
+    # With dropout or a trained bias, torch's CPU kernel falls back to float32 and to its slow random numbers.
+    by_hand = p or added.requires_grad or (steps <= _SHORT and query.dtype == torch.float32)
+    if query.device.type != "cpu" or not by_hand:
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value, added, p, scale=scale)
     if heads <= _FEW_HEADS and query.dtype != torch.float32:
         with torch.autocast("cpu", enabled=False):
-            return _attention(query.float(), key.float(), value.float(), real, scale, p).to(query.dtype)
-    visible = torch.ones(steps, steps, dtype=torch.bool).tril() if real is None else real.expand(-1, heads, -1, -1)
-    bias = torch.where(visible, 0.0, -math.inf).to(query.dtype).view(-1, *visible.shape[-2:])
-    scores = torch.baddbmm(bias, query.flatten(0, 1), key.flatten(0, 1).mT, alpha=scale)
-    return (dropout(scores.softmax(-1), p) @ value.flatten(0, 1)).view(rows, heads, -1, value.shape[-1])
+            return _attend(query.float(), key.float(), value.float(), added.float(), scale, p).to(query.dtype)
+    scores = ((query * scale) @ key.mT).add_(added)
+    return dropout(scores.softmax(-1), p) @ value

@@ -5,20 +5,22 @@ from typing import Any
 
 import torch
 
-from augcheck.nn import packed
+from augcheck.nn import families, packed
+from augcheck.nn.attention import without_cudnn_attention
 from augcheck.nn.batching import similar_lengths
 
 
 def token_states(base: Any, ids: Sequence[list[int]], types: Sequence[list[int]] | None, pad_id: int) -> torch.Tensor:
     """Return the last hidden states of all real tokens, row after row in the given order. Gradients flow through."""
-    if packed.supports(base.config):
+    if families.has_walk(base.config):
         return packed.encode(base, ids, types)
     if base.config.is_encoder_decoder:
         base = base.get_encoder()
     states: dict[int, torch.Tensor] = {}
     for group in similar_lengths([len(row) for row in ids], base.device.type):
         group_types = None if types is None else [types[i] for i in group]
-        hidden = base(**padded([ids[i] for i in group], group_types, pad_id, base.device)).last_hidden_state
+        with without_cudnn_attention():
+            hidden = base(**padded([ids[i] for i in group], group_types, pad_id, base.device)).last_hidden_state
         for i, state in zip(group, hidden.unbind(), strict=True):
             states[i] = state[: len(ids[i])]
     return torch.cat([states[i] for i in range(len(ids))])

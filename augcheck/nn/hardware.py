@@ -90,6 +90,7 @@ def tune_process() -> None:
         torch.set_num_threads(int(threads))
     elif "ACCELERATE_MIXED_PRECISION" in os.environ and os.environ.get("OMP_NUM_THREADS") == "1":
         torch.set_num_threads(max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    torch.backends.cuda.enable_cudnn_sdp(False)  # see attention.without_cudnn_attention
     if platform.libc_ver()[0] == "glibc":
         # glibc hands large blocks back to the kernel at once, so each step would fault all its tensors in again.
         m_trim_threshold, m_mmap_threshold = -1, -3

@@ -13,12 +13,14 @@ from transformers import AutoConfig, AutoModel
 
 from augcheck import store
 from augcheck.errors import require
-from augcheck.nn import packed
 from augcheck.nn.batching import by_length
+from augcheck.nn.budgets import inference_tokens
+from augcheck.nn.families import has_walk
+from augcheck.nn.forward import token_states
 from augcheck.nn.hardware import Hardware
 from augcheck.nn.loading import fetching, load_tokenizer, window
 
-_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 1024
 Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
 
 
@@ -51,15 +53,13 @@ class BertScore:
                 module.to(hardware.dtype).__class__ = _HalfLinear
         spaced = config.model_type in ("roberta", "gpt2")
         self._tokenizer = load_tokenizer(name, **{"add_prefix_space": True} if spaced else {})
-        self._window, self.fast = window(self._tokenizer, config), packed.supports(config)
+        self._window, self._packed = window(self._tokenizer, config), has_walk(config)
+        self._batch_tokens = inference_tokens(_CPU_BATCH_TOKENS, hardware.device)
         self.signature = f"bertscore|{store.identify(name)}|layer:{layer}|f1|no-idf|no-rescale|{hardware.precision}"
 
     def _hidden(self, ids: list[list[int]]) -> Sequence[torch.Tensor]:
-        if self.fast:
-            return packed.encode(self._model, ids).split([len(row) for row in ids])
-        inputs = self._tokenizer.pad({"input_ids": ids}, padding_side="right", return_tensors="pt")
-        states = self._model(**inputs.to(self._model.device)).last_hidden_state
-        return [state[: len(row)] for state, row in zip(states, ids, strict=True)]
+        pad_id = self._tokenizer.pad_token_id or 0  # padding is masked, so any token serves where there is none
+        return token_states(self._model, ids, None, pad_id).split([len(row) for row in ids])
 
     def _embed(self, texts: list[str]) -> dict[str, Embedded]:
         """A long text goes through in consecutive windows."""
@@ -73,7 +73,7 @@ class BertScore:
         )
         ids = encoded["input_ids"]
         states: dict[int, torch.Tensor] = {}
-        for batch in by_length([len(row) for row in ids], _BATCH_TOKENS, padded=not self.fast):
+        for batch in by_length([len(row) for row in ids], self._batch_tokens, padded=not self._packed):
             states.update(zip(batch, self._hidden([ids[i] for i in batch]), strict=True))
         windows: dict[str, list[int]] = {}
         for i, number in enumerate(encoded["overflow_to_sample_mapping"]):

@@ -6,11 +6,13 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from augcheck import store
+from augcheck.nn.attention import without_cudnn_attention
 from augcheck.nn.batching import by_length
+from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.hardware import Hardware
 from augcheck.nn.loading import fetching
 
-_BATCH_TOKENS = 2048
+_CPU_BATCH_TOKENS = 2048
 
 
 class SentenceCosine:
@@ -19,6 +21,7 @@ class SentenceCosine:
     def __init__(self, name: str, hardware: Hardware) -> None:
         with fetching(name):
             self._model = SentenceTransformer(name, device=hardware.device, model_kwargs={"dtype": torch.float32})
+        self._batch_tokens = inference_tokens(_CPU_BATCH_TOKENS, hardware.device)
         version = store.versions()["sentence-transformers"]
         window = self._model.max_seq_length
         self.signature = f"sbert|{store.identify(name)}|windows:{window}|fp32|version:{version}"
@@ -39,10 +42,14 @@ class SentenceCosine:
         index = {text: i for i, text in enumerate(dict.fromkeys(text for pair in pairs for text in pair))}
         pieces = self._windows(list(index))
         sums = None
-        for batch in by_length([tokens for _, _, tokens in pieces], _BATCH_TOKENS, padded=True):
+        for batch in by_length([tokens for _, _, tokens in pieces], self._batch_tokens, padded=True):
             texts = [pieces[i][1] for i in batch]
-            vectors = self._model.encode(texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
-            sums = torch.zeros(len(index), vectors.shape[1]) if sums is None else sums
+            with without_cudnn_attention():
+                vectors = self._model.encode(
+                    texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False
+                )
+            if sums is None:
+                sums = torch.zeros(len(index), vectors.shape[1])
             sums.index_add_(0, torch.tensor([pieces[i][0] for i in batch]), vectors.cpu())
         assert sums is not None
         old, new = (sums[[index[pair[side]] for pair in pairs]] for side in (0, 1))
