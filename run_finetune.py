@@ -3,33 +3,69 @@
 accelerate launch run_finetune.py --model bert-large-cased --task mrpc                           # baseline
 accelerate launch run_finetune.py --model bert-large-cased --task mrpc --augmented_data aug/eda  # 1-step
 accelerate launch run_finetune.py --model gpt2-medium --task mrpc --stage1_data aug/eda          # 2-step
+python run_finetune.py --model tfidf --train_file reviews.csv --folds 5                          # as in a study
 """
 
-from augcheck import cli
+from pathlib import Path
+
+from augcheck import cli, store
 from augcheck.console import say
+from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Corpus
 from augcheck.data.load import load_corpus
-from augcheck.finetune.arguments import Hyperparameters, RunArguments, parse_trainer_flags
-from augcheck.finetune.plan import plan_run
-from augcheck.finetune.run import Runner
+from augcheck.data.splits import Splitter
+from augcheck.finetune import metrics
+from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags
+from augcheck.learners.spec import resolve_learner
+from augcheck.nn.hardware import tune_process
+from augcheck.runs import sources
+from augcheck.runs.arguments import RunArguments
+from augcheck.runs.execute import Runner
+from augcheck.runs.plan import RESULTS, plan_run
 
 
 def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_flags: list[str]) -> None:
     trainer_flags = parse_trainer_flags(other_flags, [RunArguments, DataArguments, Hyperparameters])
+    run.check()
     corpus = load_corpus(data)
-    plan = plan_run(corpus, run, hyper, trainer_flags)
-    say("\n".join(corpus.describe()))
-
-    from augcheck.nn.hardware import tune_process  # torch loads only once the flags and data are known to be good
+    corpus.require_trainable()
+    learner = resolve_learner(run.model, hyper, trainer_flags)
+    splitter, source = Splitter(corpus), copy_source(run, data, corpus)
+    plan = plan_run(
+        splitter, learner, Path(run.output_dir), run.strategy, source, run.folds, run.train_fraction, run.seed
+    )
+    folder, extra_metrics = plan.folder, metrics.load_extra(run.metric)
+    say("\n".join([*corpus.describe(), *splitter.describe(plan.splits)]))
 
     tune_process()
-    results = Runner(say)(plan)
+    results = Runner(say).run(plan, run.save_model)
+    if results and extra_metrics:
+        with store.locked(folder):
+            rows = store.read_table(folder).to_pydict()
+            results |= metrics.extra_scores(extra_metrics, rows["label"], rows["prediction"])
+            store.write_json(folder / RESULTS, results)
+
     for name, value in results.items():
         if name.startswith("test_") or name in ("train_rows", "epochs"):
             say(f"{name:>16} = {round(value, 4) if isinstance(value, float) else value}")
+    if leaking := results.get("copies_equal_to_held_out"):
+        say(f"Augmented rows left out because they equal a held-out text: {leaking:,}.")
     for problem in results.get("flags", []):
         say(f"Warning: this run is flagged ({problem}). Try another --learning_rate, or more rows.")
-    say(f"Saved in {plan.folder}")
+    say(f"Saved in {folder}")
+
+
+def copy_source(run: RunArguments, data: DataArguments, corpus: Corpus) -> sources.CopySource | None:
+    named = run.augmented_data or run.stage1_data
+    if not named:
+        return None
+    if Path(named).is_file():
+        named = sources.FILE_PREFIX + named
+    if Path(named).is_dir() or not sources.is_made_per_run(named):
+        return sources.from_set(Path(named), corpus)
+    descriptions = outside.read_descriptions(run.label_descriptions, corpus)
+    return sources.made_per_run(named, corpus, data, run.unlabeled_file, descriptions)
 
 
 if __name__ == "__main__":

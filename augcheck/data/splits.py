@@ -15,6 +15,7 @@ from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import find_groups, text_key
 from augcheck.errors import require
 
+SPLITS_VERSION = 1  # raise it with any change, here or in near_copies.py, that moves a row to another split
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
 ENOUGH_TEST_ROWS = 2_000  # a large file is tested on only as many folds as give this many rows
 Group = list[Example]

@@ -1,16 +1,15 @@
 """The flags of a fine-tuning run. Any other `TrainingArguments` flag is passed on to Trainer."""
 
-import argparse
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from augcheck.arms import BASELINE, ONE_STEP, TWO_STEP
-from augcheck.cli import flag, parser_for
+from augcheck.cli import flag, given_flags, typed_values
 from augcheck.errors import UserError, require, unknown
 
+STEPS, PATIENCE = "steps", "patience"
 BATCH_SIZE = 32  # rows per optimiser step, over all processes
 
 # Where we differ from TrainingArguments. Users' flags override these.
@@ -49,12 +48,17 @@ _REFUSED = {
 class Hyperparameters:
     _argument_group_name = "training (any TrainingArguments flag works too)"
 
-    learning_rate: float | None = flag(
-        None, "By default 2e-5, or 1e-4 for models under 768 wide and 3e-4 for models under 256 wide."
+    stopping: str | None = flag(
+        None,
+        "steps: the same number of steps for every arm, which is augcheck's default. patience: the paper's early "
+        "stopping with Trainer, which is run_finetune.py's.",
+        choices=[STEPS, PATIENCE],
     )
+    learning_rate: float | None = flag(None, "By default one that suits the model's width and the protocol.")
     num_train_epochs: float | None = flag(
-        None, "The most epochs per step. By default 20, or more for a small file. Early stopping usually comes first."
+        None, "Under patience, the most epochs. Under steps, the steps as epochs of the original rows."
     )
+    trained_layers: int | None = flag(None, "Under steps, train only this many top layers. 0 means all of them.")
     patience: int = flag(3, "Epochs without a better validation macro-F1 before training stops.")
     max_seq_length: int | None = flag(None, "Tokens read per row. By default all that the model can, up to 512.")
     precision: str = flag("auto", "auto: bf16 where native, fp16 on a V100.", choices=["auto", "fp32", "fp16", "bf16"])
@@ -63,35 +67,18 @@ class Hyperparameters:
     def check(self) -> None:
         require(self.learning_rate is None or self.learning_rate > 0, "--learning_rate must be above 0.")
         require(self.num_train_epochs is None or self.num_train_epochs > 0, "--num_train_epochs must be above 0.")
+        require((self.trained_layers or 0) >= 0, "--trained_layers must be 0 or more.")
         require(self.patience > 0, "--patience must be above 0.")
         require(self.max_seq_length is None or self.max_seq_length >= 8, "--max_seq_length must be 8 or more.")
 
 
-@dataclass
-class RunArguments:
-    _argument_group_name = "run"
-
-    model: str = flag("bert-large-cased", "A Hub id or folder of any model with a sequence classification head.")
-    augmented_data: str | None = flag(None, "1-step: train on the original rows and this augmented set together.")
-    stage1_data: str | None = flag(None, "2-step: train on this augmented set, then on the original rows.")
-    train_fraction: float = flag(1.0, "The share of the training rows to use, drawn from the seed.")
-    seed: int = flag(1, "Decides the subset, the head's first weights, the batches and dropout.")
-    output_dir: str = flag("results", "The run goes into a folder of its own under <output_dir>/runs.")
-    save_model: bool = flag(False, "Keep the trained model and its tokenizer in the run's folder.")
-    metric: list[str] = flag([], "More test metrics, by their name or path in the evaluate library.")
-
-    def check(self) -> None:
-        require(0 < self.train_fraction <= 1, f"--train_fraction is a share such as 0.1, not {self.train_fraction:g}.")
-        require(0 <= self.seed < 2**32, "--seed must be from 0 to 4294967295.")
-        require(not (self.augmented_data and self.stage1_data), "Give --augmented_data or --stage1_data, not both.")
-
-    @property
-    def strategy(self) -> str:
-        return ONE_STEP if self.augmented_data else TWO_STEP if self.stage1_data else BASELINE
-
-
 def width_of(config: Mapping[str, Any]) -> int:
     return next((config[name] for name in ("hidden_size", "n_embd", "dim", "d_model") if name in config), 768)
+
+
+def depth_of(config: Mapping[str, Any]) -> int:
+    names = "num_hidden_layers", "n_layer", "n_layers", "num_layers"
+    return next((config[name] for name in names if name in config), 12)
 
 
 def default_learning_rate(config: Mapping[str, Any]) -> float:
@@ -105,14 +92,33 @@ def parse_trainer_flags(argv: Sequence[str], own: Sequence[type]) -> dict[str, A
         return {}
     from transformers import TrainingArguments
 
-    parser = parser_for([TrainingArguments])
-    for action in parser._actions:
-        action.default = argparse.SUPPRESS
-    given, rest = parser.parse_known_args(argv)
+    given, rest = given_flags([TrainingArguments], argv)
     if rest:
-        ours = [field.name for cls in own for field in dataclasses.fields(cls)]
-        raise unknown("flag", rest[0], [f"--{name}" for name in (*ours, *TrainingArguments.__dataclass_fields__)])
-    return {name: value.value if isinstance(value, Enum) else value for name, value in vars(given).items()}
+        raise _unknown_flag(rest[0], own)
+    return _without_enums(given)
+
+
+def typed_trainer_flags(values: Mapping[str, Any], own: Sequence[type]) -> dict[str, Any]:
+    """The same from a recipe or from Python."""
+    if not values:
+        return {}
+    from transformers import TrainingArguments
+
+    typed, rest = typed_values([TrainingArguments], values)
+    if rest:
+        raise _unknown_flag(f"--{next(iter(rest))}", own)
+    return _without_enums(typed)
+
+
+def _unknown_flag(name: str, own: Sequence[type]) -> UserError:
+    from transformers import TrainingArguments
+
+    ours = [field.name for cls in own for field in dataclasses.fields(cls)]
+    return unknown("flag", name, [f"--{known}" for known in (*ours, *TrainingArguments.__dataclass_fields__)])
+
+
+def _without_enums(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value.value if isinstance(value, Enum) else value for name, value in flags.items()}
 
 
 def checked_trainer_flags(flags: Mapping[str, Any]) -> dict[str, Any]:

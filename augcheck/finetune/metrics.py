@@ -1,4 +1,4 @@
-"""Scores of a set of predictions."""
+"""More test metrics, from the evaluate library."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +6,6 @@ from typing import Any
 import numpy as np
 
 from augcheck.errors import UserError, brief
-
-
-def scores(labels: np.ndarray, predictions: np.ndarray, positive: int | None) -> dict[str, float]:
-    """Macro-F1 is over the classes in `labels`, so that every run on a split averages the same classes."""
-    from sklearn.metrics import f1_score
-
-    classes = np.unique(labels).tolist()
-    per_class = dict(zip(classes, f1_score(labels, predictions, labels=classes, average=None).tolist(), strict=True))
-    macro = float(np.mean(list(per_class.values())))
-    f1 = macro if positive is None else per_class[positive]
-    return {"f1": f1, "macro_f1": macro, "accuracy": float(np.mean(labels == predictions))}
 
 
 def load_extra(names: Sequence[str]) -> dict[str, Any]:

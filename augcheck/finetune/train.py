@@ -15,7 +15,7 @@ from transformers import TrainerCallback, TrainingArguments
 from augcheck.console import progress
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
-from augcheck.finetune import fast, metrics, protocol, seen_rows, tracking
+from augcheck.finetune import fast, protocol, seen_rows, tracking
 from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters
 from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
@@ -27,6 +27,7 @@ from augcheck.nn.budgets import training_tokens
 from augcheck.nn.encoding import Row
 from augcheck.nn.hardware import Hardware
 from augcheck.nn.loading import require_readable
+from augcheck.statistics.scores import scores
 
 Log = Callable[[str], None]
 
@@ -126,7 +127,7 @@ def train(
                 "args": args,
                 "eval_dataset": validation,
                 "callbacks": [steps[-1], *trackers],
-                "compute_metrics": lambda out: metrics.scores(
+                "compute_metrics": lambda out: scores(
                     out.label_ids, out.predictions.argmax(-1), training.positive
                 ),
             }
@@ -146,7 +147,7 @@ def train(
     results: dict[str, Any] = {}
     if test:
         results = {
-            f"test_{name}": value for name, value in metrics.scores(labels, predictions, training.positive).items()
+            f"test_{name}": value for name, value in scores(labels, predictions, training.positive).items()
         }
     results |= {
         "train_rows": sum(map(len, stages)),
