@@ -5,6 +5,8 @@ import socket
 from itertools import permutations
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 from helpers import reviews, write_csv
@@ -27,8 +29,7 @@ def load(file, **flags):
 
 
 def rows_of(corpus):
-    examples = sorted(corpus.train + corpus.validation + corpus.test)
-    return [(example.text, corpus.labels[example.label]) for example in examples]
+    return [(example.text, corpus.labels[example.label]) for example in corpus.train]
 
 
 def text_file(name, text):
@@ -131,8 +132,8 @@ def test_stray_quotes_merge_no_rows_wherever_the_label_is(order):
     cells = [{"id": str(i), "text": text, "label": label} for i, (text, label) in enumerate(rows)]
     tsv = "".join("\t".join(line) + "\n" for line in [order, *(map(row.get, order) for row in cells)])
     assert rows_of(load(text_file("f.tsv", tsv))) == rows
-    with pytest.raises(UserError, match="line 2: a quotation mark joins 3 lines"):
-        load(text_file("f.csv", tsv.replace("\t", ",")))
+    # With commas this is valid CSV, so it is read as such, and the doubt is named.
+    assert "line 2: read as one quoted text" in load(text_file("f.csv", tsv.replace("\t", ","))).notes[0]
 
 
 def test_stray_quotes_around_the_only_row_of_a_class():
@@ -161,14 +162,6 @@ def test_numeric_labels_sort_as_numbers_however_written():
 def test_among_words_none_is_a_class():
     labels = ["none", "Spam", "spam.", "ｓｐａｍ", "Spam"] * 3
     assert load(write_csv("f.csv", [HEADER, *((f"t {i}", y) for i, y in enumerate(labels))])).labels == ["none", "Spam"]
-
-
-def test_rows_sorted_by_label_give_the_same_splits():
-    a, b = (
-        load(write_csv("a.csv", [HEADER, *ROWS])),
-        load(write_csv("b.csv", [HEADER, *sorted(ROWS, key=lambda r: r[1])])),
-    )
-    assert {e.text for e in a.test} == {e.text for e in b.test}
 
 
 def test_incomplete_rows_are_counted_and_named():
@@ -200,11 +193,17 @@ def test_other_encodings_are_named_not_guessed():
         ("f.csv", "text,label\n", "no rows"),
         ("f.csv", "text,label\na b,x\nc, d,y\ne f,x\n", "line 3: more cells"),
         ("f.csv", 'text,label\na b,x\n"open,y\ne f,x\n', "line 3: a quotation mark opens"),
-        ("f.csv", 'text,label\na b,x\nc d,y\n"open,y\ne f,x\nshut",y\n', "line 4: a quotation mark joins 3 lines"),
         ("f.csv", "title,note,label\na b,c d,x\ne f,g h,y\ni j,k l,x\n", "give --text_column.*'title'.*'note'"),
         ("f.csv", "text,text,label\na b,c d,x\ne f,g h,y\ni j,k l,x\n", "give --text_column"),
         ("f.csv", "just one column\nof plain text\nand more\n", "one column only"),
         ("f.jsonl", '{"text": "a", "label": 1}\n{"text": oops}\n', "line 2: not valid JSON"),
+        ("f.jsonl", '{"text": ["a", "b"], "label": 1}\n{"text": "c", "label": 0}', "row 1: 'text' holds a list"),
+        ("f.json", "[" * 100_000, "line 1: cannot read this JSON"),
+        ("f.json", '{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "several lists of rows .train, test"),
+        ("f.json", '{"text": ["a", "b"], "label": [1]}', "columns of different lengths"),
+        ("f.csv", "text,label\na b,x\nc\0d,y\n", "line 3: a NUL byte"),
+        ("f.csv", "text,label\na b,x\n".encode("utf-16-le").decode(), "--encoding"),
+        ("f.csv", "text:label\na b:x\nc d:y\n", "--delimiter"),
         ("f.xlsx", "text,label\n", "not an xlsx file"),
         ("f.parquet", "text,label\n", "not a Parquet file"),
         ("f.csv", "text,label\n" + "x" * 100_001 + ",a\nb,a\n", "line 2: over 100,000 characters"),
@@ -221,22 +220,9 @@ def test_a_workbook_with_two_tables_is_refused():
         load(sheet([HEADER, *ROWS], HEADER))
 
 
-def test_an_oversized_file_is_refused_unread():
-    with Path("f.csv").open("wb") as file:
-        file.truncate(files.MAX_BYTES + 1)
-    with pytest.raises(UserError, match="over the limit"):
-        load("f.csv")
-
-
 def test_one_class_cannot_be_trained_on():
     with pytest.raises(UserError, match="one class only"):
         load(write_csv("f.csv", [HEADER, *((text, "pos") for text, _ in ROWS)])).require_trainable()
-
-
-def test_a_class_with_one_row_stays_in_training():
-    corpus = load(write_csv("f.csv", [HEADER, *ROWS, ("the only one", "odd")]))
-    assert "the only one" in [example.text for example in corpus.train]
-    assert "'odd' (1 in train)" in corpus.notes[-1]
 
 
 def test_a_total_is_named_and_a_text_that_says_total_stays():
@@ -263,15 +249,15 @@ def test_a_test_label_unseen_in_training_is_refused():
 @pytest.mark.parametrize(
     "rows", [[("id", "text"), (0, "a b"), (1, "c d")], [HEADER, ("a b", -1), ("c d", -1)], [HEADER, ("a b", "")]]
 )
-def test_an_unlabelled_test_file_gives_way_to_a_cut(rows):
+def test_an_unlabelled_test_file_is_not_used(rows):
     corpus = with_test_file(rows)
     assert "has no labels" in corpus.notes[0]
-    assert len(corpus.test) == 10 and "a b" not in [example.text for example in corpus.test]
+    assert corpus.test == [] and len(corpus.train) == len(ROWS) + 1
 
 
 def test_training_rows_repeated_in_the_test_file_are_left_out():
     corpus = with_test_file([HEADER, ("So  good", "pos"), ("so bad", "neg")])
-    assert "so good" not in [example.text for example in corpus.train + corpus.validation]
+    assert "so good" not in [example.text for example in corpus.train]
     assert "Left out 1 train row repeated in the test split." in corpus.notes
 
 
@@ -284,3 +270,148 @@ def test_a_saved_dataset_keeps_its_class_names_and_order():
     corpus = load_corpus(DataArguments(dataset_name="saved"))
     assert corpus.labels == ["pos", "neg"]
     assert [(e.text, corpus.labels[e.label]) for e in corpus.validation] == ROWS[30:38]
+
+
+def test_a_data_row_is_not_taken_for_the_header():
+    rows = [("t x 1", "note", "n"), ("t x 2", "comment", "y"), ("t x 3", "note", "y"), ("t x 4", "comment", "n")]
+    for body in rows, rows[1:], rows[:2]:
+        corpus = load(write_csv("f.csv", [("text", "kind", "spam"), *body]), label_column="2")
+        assert rows_of(corpus) == [(text, spam) for text, _, spam in body]
+
+
+@pytest.mark.parametrize(
+    "top",
+    [[("ok", "pos")], [("Loved it!", "rare")], [("fine", "pos"), ("review", "y")], [("so so", "neg"), ("text", "y")]],
+)
+def test_a_file_without_a_header_loses_no_row(top):
+    assert rows_of(load(write_csv("f.csv", [*top, *ROWS]))) == [*top, *ROWS]
+
+
+@pytest.mark.parametrize("first", [("comment", "pos"), ("not what I came for", "rare")])
+def test_the_header_flag_settles_a_first_row_that_could_be_either(first):
+    file = write_csv("f.csv", [first, *ROWS])
+    with pytest.raises(UserError, match=r"line 1: cannot tell .* --header yes or --header no"):
+        load(file)
+    assert rows_of(load(file, header="no")) == [first, *ROWS]
+    assert rows_of(load(file, header="yes")) == ROWS
+    assert rows_of(load(file, text_column=first[0])) == ROWS
+
+
+def test_a_header_of_unknown_names_is_named():
+    assert "--header no" in load(write_csv("f.csv", [("Meinung", "Urteil"), *ROWS])).notes[0]
+
+
+@pytest.mark.parametrize(("flag", "character"), [(":", ":"), ("tab", "\t"), ("\\t", "\t"), (",", ",")])
+def test_the_delimiter_flag_settles_the_delimiter(flag, character):
+    rows = [(f"part {i}; more", "ab"[i % 2]) for i in range(9)]
+    assert rows_of(load(write_csv("f.txt", rows, delimiter=character), delimiter=flag)) == rows
+
+
+@pytest.mark.parametrize("flags", [{"delimiter": "::"}, {"delimiter": '"'}, {"header": "maybe"}])
+def test_a_wrong_reading_flag_is_named(flags):
+    with pytest.raises(UserError, match=f"--{next(iter(flags))} is"):
+        load("f.csv", **flags)
+
+
+def test_valid_csv_whose_lines_look_like_rows_is_read_as_csv():
+    rows = [("first, pos\nsecond, neg\nthird", "pos"), ("Dear Ann,\nthanks, Bo", "neg"), *reviews(10)]
+    assert rows_of(load(write_csv("f.csv", [HEADER, *rows]))) == rows
+
+
+@pytest.mark.parametrize(
+    ("header", "whole", "split"),
+    [
+        ("label,text,note", "neg,bad soup {},", "pos,good, really,"),
+        ("label,text,note", "neg,bad soup {},", "pos,worth 1,000 more,"),
+        ("label,text,note", "neg,bad soup {}", "pos,good, really"),
+        ("label,text,note", "neg,bad soup {},seen", "pos,good, really,"),
+        ("label,text,note,by", "neg,bad soup {},,", "pos,good, really,,"),
+        ("text,label,note", "bad soup {},neg,", "good, really,pos,"),
+    ],
+)
+def test_a_text_is_not_cut_at_an_unquoted_comma(header, whole, split):
+    with pytest.raises(UserError, match="line 4: more cells"):
+        load(text_file("f.csv", "\n".join([header, whole.format(1), whole.format(2), split, whole.format(3)])))
+
+
+def test_a_spare_delimiter_at_the_end_of_some_rows_does_no_harm():
+    corpus = load(text_file("f.csv", "label,text,note\nneg,a b,\npos,c d,,\nneg,e f,seen\npos,g h"))
+    assert rows_of(corpus) == [("a b", "neg"), ("c d", "pos"), ("e f", "neg"), ("g h", "pos")]
+
+
+@pytest.mark.parametrize(("column", "labels"), [("gold", ["pos", "", "neg"]), ("gold", ["neg"]), ("class", [0, 1])])
+def test_a_test_file_with_its_labels_under_another_name(column, labels):
+    with pytest.raises(UserError, match=f"has its labels in '{column}'"):
+        with_test_file([("text", column), *((f"new {i}", label) for i, label in enumerate(labels))])
+
+
+def test_a_carriage_return_in_a_sheet():
+    assert rows_of(load(sheet([HEADER, ("one_x000D_\ntwo", "pos"), *ROWS])))[0] == ("one\r\ntwo", "pos")
+
+
+def test_a_binary_text_column():
+    texts, labels = [text.encode() for text, _ in ROWS], [label for _, label in ROWS]
+    pq.write_table(pa.table({"text": texts, "label": labels, "image": [b"\xff"] * len(ROWS)}), "f.parquet")
+    assert rows_of(load("f.parquet")) == ROWS
+    pq.write_table(pa.table({"text": [b"\xff", *texts[1:]], "label": labels}), "f.parquet")
+    with pytest.raises(UserError, match="row 1: the column 'text' has bytes that are not UTF-8"):
+        load("f.parquet")
+
+
+def test_a_parquet_file_keeps_its_class_names():
+    rows = Dataset.from_dict({"text": ["a b", "c d", "e f"], "label": [1, -1, 0]})
+    rows.cast_column("label", ClassLabel(names=["pos", "neg"])).to_parquet("f.parquet")
+    corpus = load("f.parquet")
+    assert corpus.labels == ["pos", "neg"] and rows_of(corpus) == [("a b", "neg"), ("e f", "pos")]
+
+
+def test_formulas_without_stored_values_matter_only_where_they_are_used():
+    book = Workbook()
+    for row in [(*HEADER, "length"), *((*row, "=LEN(A2)") for row in reviews(9)), ("Total", "=COUNTA(B2:B10)")]:
+        book.active.append(row)
+    book.save("f.xlsx")
+    assert rows_of(load("f.xlsx")) == reviews(9)
+    book.active["B3"] = '=IF(C3>9,"pos","neg")'
+    book.save("f.xlsx")
+    with pytest.raises(UserError, match="row 3: the column 'label' has formulas without stored values"):
+        load("f.xlsx")
+
+
+def test_a_lone_surrogate_is_replaced_and_named():
+    rows = [{"text": "cut \ud83d", "label": "a\udc00", "\ud83d": ["\ud83d"]}, {"text": "whole 😀", "label": "b"}]
+    corpus = load(text_file("f.json", json.dumps(rows)))
+    assert rows_of(corpus) == [("cut ?", "a?"), ("whole 😀", "b")]
+    assert corpus.table.columns["?"] == ['["?"]', ""] and "a lone surrogate) in row 1." in corpus.notes[0]
+
+
+def test_groups_come_from_every_file_that_has_the_column():
+    train = write_csv(
+        "train.csv",
+        [("review", "words", "class", "verdict"), *((" ann " * (i % 2), t, i % 2, y) for i, (t, y) in enumerate(ROWS))],
+    )
+    files = {
+        "test_file": write_csv("test.csv", [("Review", "words", "class"), ("bo", "new one", 1)]),
+        "validation_file": write_csv("validation.csv", [("words", "class"), ("new two", 0)]),
+    }
+    corpus = load(train, group_column="review", **files)
+    assert corpus.columns.text == "words"
+    assert [e.group for e in corpus.train[:2] + corpus.test + corpus.validation] == [None, "ann", "bo", None]
+    assert load(train, group_column="class", text_column="words", label_column="verdict").train[1].group == "1"
+    assert (
+        load(write_csv("f.csv", [("text", "label", "y"), ("a b", "g", 0)]), group_column="label").columns.label == "y"
+    )
+    with pytest.raises(UserError, match="must be different columns"):
+        load(train, group_column="class", text_column="words", label_column="class")
+    with pytest.raises(UserError, match="no column 'author' for --group_column"):
+        load(train, group_column="author")
+
+
+def test_the_description_gives_each_class_its_size():
+    rows = [(f"text {i}", "b" if i else "a") for i in range(1_201)]
+    assert load(write_csv("f.csv", [HEADER, *rows])).describe()[1:] == ["Rows: 1,201", "Classes: b (1,200), a (1)"]
+    assert with_test_file([HEADER, ("so bad", "neg")]).describe()[1] == "Rows: 49 train, 1 test"
+    rows = [(f"text {size} {i}", f"c{size}") for size in range(1, 31) for i in range(size)]
+    classes = load(write_csv("f.csv", [HEADER, *rows])).describe()[2]
+    assert classes.startswith("Classes: c30 (30), ") and classes.endswith(
+        "c25 (25), ... 21 more ..., c3 (3), c2 (2), c1 (1)"
+    )

@@ -1,16 +1,11 @@
-"""Built-in tasks and splits."""
+"""Built-in tasks."""
 
 import os
-from collections import Counter
 from pathlib import Path
 
 import datasets
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from augcheck.data import splits
-from augcheck.data.corpus import Example
 from augcheck.data.tasks import TASKS, load_task
 from augcheck.errors import UserError
 
@@ -80,35 +75,5 @@ def test_the_distributors_files(task):
 
 def test_polarity():
     corpus = load_task("polarity", None)
-    assert (len(corpus.train), len(corpus.validation), len(corpus.test)) == (7464, 1066, 2132)
-    assert sum(example.label for example in corpus.test) == 1066
-
-
-examples = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 3)), min_size=1, max_size=120).map(
-    lambda rows: [
-        Example(i, f"Text {text}" if i % 2 else f"text  {text}", label) for i, (text, label) in enumerate(rows)
-    ]
-)
-
-
-@given(examples)
-def test_a_cut_loses_nothing_leaks_nothing_and_trains_on_every_class(rows):
-    parts = splits.cut(rows, ["test", "validation"])
-    assert sorted(example for part in parts.values() for example in part) == rows
-    texts = [{example.text.split()[1] for example in part} for part in parts.values()]
-    assert sum(map(len, texts)) == len(set.union(*texts))
-    assert {example.label for example in parts["train"]} == {example.label for example in rows}
-
-
-@given(examples, st.floats(0.01, 1), st.floats(0.01, 1), st.integers(0, 99))
-def test_fractions_are_nested_and_stratified(rows, a, b, seed):
-    small, large = (splits.subset(rows, fraction, seed) for fraction in sorted([a, b]))
-    assert set(small) <= set(large) <= set(rows)
-    taken = Counter(example.label for example in small)
-    for label, size in Counter(example.label for example in rows).items():
-        assert taken[label] >= 1 and abs(taken[label] - size * min(a, b)) < 1
-
-
-def test_seeds_draw_different_subsets():
-    rows = [Example(i, str(i), i % 2) for i in range(100)]
-    assert splits.subset(rows, 0.2, 1) == splits.subset(rows, 0.2, 1) != splits.subset(rows, 0.2, 2)
+    assert (len(corpus.train), len(corpus.validation), len(corpus.test)) == (10_662, 0, 0)
+    assert sum(example.label for example in corpus.train) == 5_331

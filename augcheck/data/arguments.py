@@ -12,7 +12,7 @@ class DataArguments:
 
     task: str | None = flag(None, "A built-in task: mrpc, sick, sst2 or polarity.")
     data_dir: str | None = flag(None, "A folder with the task's files as their distributor packs them.")
-    train_file: str | None = flag(None, "Your labelled rows: CSV, TSV, JSON Lines, JSON, Parquet or xlsx.")
+    train_file: str | None = flag(None, "Your labelled rows: CSV, TSV, JSON Lines, JSON, Parquet, xlsx or fastText.")
     validation_file: str | None = flag(None, "Rows for early stopping. If missing, cut from the training rows.")
     test_file: str | None = flag(None, "Rows for the final score. If missing, cut from the training rows.")
     encoding: str = flag("utf-8", "The encoding of text files.")
@@ -21,6 +21,25 @@ class DataArguments:
     text_column: str | None = flag(None, "The text's column: a name, or a number from 0. Needed only if not plain.")
     text_pair_column: str | None = flag(None, "The second text of a pair. This is the one that gets augmented.")
     label_column: str | None = flag(None, "The label's column.")
+    group_column: str | None = flag(None, "A column such as the author. Rows that share a value stay in one split.")
+    delimiter: str | None = flag(None, "The character between the cells of a text file, or 'tab'. Found if not given.")
+    header: str | None = flag(
+        None, "Whether a file starts with column names. Found if not given.", choices=["yes", "no"]
+    )
+
+    @property
+    def column_flags(self) -> list[str]:
+        """The columns that the user named."""
+        given = self.text_column, self.text_pair_column, self.label_column, self.group_column
+        return [name for name in given if name]
+
+    @property
+    def delimiter_character(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+
+    @property
+    def has_header(self) -> bool | None:
+        return None if self.header is None else self.header == "yes"
 
     @property
     def sources(self) -> list[str]:
@@ -35,6 +54,16 @@ class DataArguments:
             "--validation_file and --test_file go with --train_file.",
         )
         require(
-            not (self.task and (self.text_column or self.text_pair_column or self.label_column)),
+            not (self.task and self.column_flags),
             "A built-in task has fixed columns. Leave out the column flags, or use --train_file.",
+        )
+        self.check_reading()
+
+    def check_reading(self) -> None:
+        """Check the flags that say how a file is read."""
+        require(self.header in (None, "yes", "no"), f"--header is 'yes' or 'no', not {self.header!r}.")
+        character = self.delimiter_character
+        require(
+            character is None or (len(character) == 1 and character not in '"\r\n'),
+            f"--delimiter is one character such as ';', or the word tab. It cannot be {self.delimiter!r}.",
         )

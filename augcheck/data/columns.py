@@ -1,7 +1,8 @@
 """Which columns hold the texts and the label. A choice is made only where there is one plain candidate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
+from augcheck.data import exports, limits
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
 from augcheck.data.tables import Table, key
@@ -9,7 +10,11 @@ from augcheck.errors import UserError, require, some
 
 # A name of an earlier group wins over any of a later one.
 _TEXT = [["text"], ["sentence", "review", "reviewtext", "comment", "content", "body", "tweet", "message", "utterance"]]
-_LABEL = [["label"], ["labels", "goldlabel", "class", "category", "target", "sentiment", "intent", "rating", "y"]]
+_LABEL = [
+    ["label"],
+    ["labels", "goldlabel", "class", "category", "target", "sentiment", "intent", "rating", "y"],
+    ["cats"],
+]
 _PAIRS = [
     ("sentence1", "sentence2"),
     ("sentence_a", "sentence_b"),
@@ -24,52 +29,146 @@ _SAMPLE_ROWS = 2_000
 
 
 def header_names(args: DataArguments) -> list[str]:
-    given = [name for name in (args.text_column, args.text_pair_column, args.label_column) if name]
     usual = [name for group in (*_TEXT, *_LABEL, *_PAIRS) for name in group]
-    return usual + [name for name in given if not name.isdigit()]
+    return usual + [name for name in args.column_flags if not name.isdigit()]
+
+
+def is_label_name(column: str) -> bool:
+    return any(key(column) in group for group in _LABEL)
 
 
 def choose(table: Table, args: DataArguments) -> Columns:
-    def given(name: str | None, flag: str) -> str | None:
-        if name is None:
-            return None
-        column = table.find(name)
-        if column is None and name.isdigit() and table.has_header and int(name) < len(table.columns):
-            column = list(table.columns)[int(name)]
-        require(column is not None, f"{table.name} has no column {name!r} for {flag}. {_listing(table)}")
-        return column
-
-    label = given(args.label_column, "--label_column")
-    text = given(args.text_column, "--text_column")
-    second = given(args.text_pair_column, "--text_pair_column")
-    if text is None and second is None:
-        text, second = next(
-            ((a, b) for pair in _PAIRS if (a := table.find(pair[0])) and (b := table.find(pair[1]))), (None, None)
+    """Choose the columns of a labelled table."""
+    label = _given(table, args.label_column, "--label_column")
+    group = choose_group(table, args)
+    from_tool = [column for column in exports.label_columns(table) if column != group]
+    text, first = _choose_texts(table, args, [label, group, *from_tool])
+    if label is None and from_tool:
+        require(
+            len(from_tool) == 1, f"{table.name} answers several questions ({some(from_tool)}). Give --label_column."
         )
-    if text is None:
-        free = [column for column in table.columns if column not in (label, second)]
-        text = _only(table, free, _TEXT, lambda column: _holds_text(table, column), "--text_column")
+        label = from_tool[0]
     if label is None:
-        free = [column for column in table.columns if column not in (text, second)]
-        label = _only(table, free, _LABEL, lambda column: _holds_labels(table, column), "--label_column")
-    require(len({text, second, label}) == 3, "The text, pair and label columns must be different columns.")
-    return Columns(text, label) if second is None else Columns(second, label, text)
+        label = _only(table, [text, first, group], _LABEL, _holds_labels, "--label_column")
+    chosen = [column for column in (text, first, label, group) if column is not None]
+    require(len(set(chosen)) == len(chosen), "The text, pair, label and group columns must be different columns.")
+    return Columns(text, label, first)
 
 
-def _only(table: Table, free: Sequence[str], groups: list[list[str]], fits: Callable[[str], bool], flag: str) -> str:
+def choose_group(table: Table, args: DataArguments) -> str | None:
+    return _given(table, args.group_column, "--group_column")
+
+
+def choose_text(table: Table, args: DataArguments, remembered: Columns) -> tuple[str, str | None]:
+    """Choose the text column of a table without labels, and the column of a pair's first text if there is one.
+
+    `remembered` are the training file's columns. They are used if the table has them, unless a flag names others.
+    """
+    text, first = _remembered_texts(table, args, remembered) or _choose_texts(
+        table, args, [table.find(name) for name in (remembered.label, args.group_column) if name and not name.isdigit()]
+    )
+    if remembered.first is None and args.text_pair_column is None:
+        require(first is None, f"{table.name} has pairs of texts, but the training rows had one. Give --text_column.")
+    require(
+        (first is None) == (remembered.first is None) and first != text,
+        f"The training rows had {'one text' if remembered.first is None else 'pairs of texts'}, so {table.name} needs "
+        f"the same. Check --text_column and --text_pair_column. {_listing(table)}",
+    )
+    for column in filter(None, (text, first)):
+        check_readable(table, column)
+        check_texts(table, column)
+    return text, first
+
+
+def _remembered_texts(table: Table, args: DataArguments, remembered: Columns) -> tuple[str, str | None] | None:
+    if len(table.columns) == 1 and remembered.first is None:
+        return next(iter(table.columns)), None
+    # With --unlabeled_file the flags are those of the training file, and may name columns that only it has.
+    flags = [name for name in (args.text_column, args.text_pair_column) if name]
+    if not set(map(key, flags)) <= {key(name) for name in (remembered.text, remembered.first) if name}:
+        return None
+    text = table.find(remembered.text)
+    first = table.find(remembered.first) if remembered.first else None
+    if text is None or (remembered.first and first is None):
+        return None
+    if text.isdigit() and not flags and not _holds_text(table, text):  # without the labels, the columns have moved
+        return None
+    return text, first
+
+
+def _choose_texts(table: Table, args: DataArguments, taken: list[str | None]) -> tuple[str, str | None]:
+    """Return the text that augmentation edits, and the one before it if the rows are pairs."""
+    text = _given(table, args.text_column, "--text_column")
+    second = _given(table, args.text_pair_column, "--text_pair_column")
+    if text is None and second is None:
+        for first_name, second_name in _PAIRS:
+            first = table.find(first_name)
+            other = table.find(second_name) if first else None
+            if first and other and first not in taken and other not in taken:
+                return other, first
+    if text is None:
+        text = _only(table, [*taken, second], _TEXT, _holds_text, "--text_column")
+    return (text, None) if second is None else (second, text)
+
+
+def _given(table: Table, name: str | None, flag: str) -> str | None:
+    if name is None:
+        return None
+    column = table.find(name)
+    if column is None and name.isdecimal() and table.has_header and int(name) < len(table.columns):
+        column = list(table.columns)[int(name)]
+    require(column is not None, f"{table.name} has no column {name!r} for {flag}. {_listing(table)}")
+    return column
+
+
+def _only(
+    table: Table, taken: Sequence[str | None], groups: list[list[str]], fits: Callable[[Table, str], bool], flag: str
+) -> str:
+    """Choose the one column with a usual name or, if none has such a name, the one whose cells fit."""
+    free = [column for column in table.columns if column not in taken]
     by_name = ([column for column in free if key(column) in group] for group in groups)
-    candidates = next(filter(None, by_name), None) or list(filter(fits, free))
+    candidates = next(filter(None, by_name), None)
+    if candidates is None:
+        unfit = table.nested | exports.bookkeeping_columns(table)
+        candidates = [column for column in free if column not in unfit and fits(table, column)]
+        # A remark beside a few rows does not compete with a full column.
+        full = [column for column in candidates if sum(map(bool, table.columns[column])) > len(table) / 10]
+        candidates = full or candidates
+    candidates = [column for column in candidates if column not in table.nested] or candidates
+    if not candidates:
+        for column in free:
+            check_readable(table, column)
     if len(candidates) != 1:
         raise UserError(f"Cannot tell which column of {table.name} to use: give {flag}. {_listing(table)}")
     return candidates[0]
 
 
+def check_readable(table: Table, column: str, ignored: Collection[int] = ()) -> None:
+    if column in table.unreadable:
+        indices, reason = table.unreadable[column]
+        rows = [row for row in indices if row not in ignored]
+        require(not rows, f"{table.name}, {table.where(rows)}: the column {column!r} has {reason}")
+
+
+def check_texts(table: Table, column: str) -> None:
+    cells, limit = table.columns[column], limits.MAX_TEXT_CHARACTERS
+    long = [row for row, cell in enumerate(cells) if len(cell) > limit]
+    require(not long, f"{table.name}, {table.where(long)}: over {limit:,} characters. Shorten them.")
+    if column in table.nested:
+        rows = [row for row, cell in enumerate(cells) if cell.startswith(("[", "{")) and cell.endswith(("]", "}"))]
+        raise UserError(
+            f"{table.name}, {table.where(rows)}: {column!r} holds a list or an object, not a text. "
+            "Join it into one text, or name another --text_column."
+        )
+
+
 def _listing(table: Table) -> str:
-    if len(table.columns) == 1:
-        return "It has one column only, so check that commas, semicolons or tabs part the text from the label."
-    return "Its columns are: " + some(
-        [f"{name!r} (as in {cells[0][:20]!r})" for name, cells in table.columns.items()], 30
-    )
+    listed = some([f"{name[:40]!r} (as in {cells[0][:20]!r})" for name, cells in table.columns.items()], 30)
+    if len(table.columns) == 1 and table.unit == "line":
+        return f"It has one column only, {listed}. If a character parts its columns, give that as --delimiter."
+    if not table.has_header:
+        return f"Its columns are: {listed}. If its first row holds their names, give --header yes."
+    return f"Its columns are: {listed}."
 
 
 def _sample(table: Table, column: str) -> list[str]:

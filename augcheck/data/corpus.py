@@ -1,5 +1,6 @@
 """The labelled texts that every stage gets from the data flags."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,12 +56,22 @@ class Corpus:
 
     def describe(self) -> list[str]:
         texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)
-        shown = ", ".join(self.labels[:12]) + (", ..." if len(self.labels) > 12 else "")
-        sizes = f"{len(self.train):,} train, {len(self.validation):,} validation, {len(self.test):,} test"
-        classes = f"{len(self.labels)} {'class' if len(self.labels) == 1 else 'classes'}"
+        classes = f"{len(self.labels):,} {'class' if len(self.labels) == 1 else 'classes'}"
+        rows = f"{len(self.train):,}"
+        if self.validation or self.test:
+            parts = {"train": self.train, "validation": self.validation, "test": self.test}
+            rows = ", ".join(f"{len(part):,} {name}" for name, part in parts.items() if part)
+        if groups := {example.group for example in self.train} - {None}:
+            rows += f" ({len(groups):,} {'group' if len(groups) == 1 else 'groups'})"
+        counts = Counter(example.label for example in self.train)
+        largest_first = sorted(range(len(self.labels)), key=lambda label: -counts[label])
+        sizes = [f"{self.labels[label]} ({counts[label]:,})" for label in largest_first]
+        if len(sizes) > 12:
+            sizes = [*sizes[:6], f"... {len(sizes) - 9:,} more ...", *sizes[-3:]]
         return [
-            f"Data: {self.name}, text in {texts}, label in {self.columns.label!r}, {classes} ({shown})",
-            f"Rows: {sizes}",
+            f"Data: {self.name}, text in {texts}, label in {self.columns.label!r}, {classes}",
+            f"Rows: {rows}",
+            f"Classes: {', '.join(sizes)}",
             *self.notes,
         ]
 

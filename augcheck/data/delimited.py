@@ -1,127 +1,158 @@
-"""CSV and TSV as people save them: find the separator and the quoting that give a regular table."""
+"""CSV, TSV and lists of texts, read by the `csv` module."""
 
-import csv
-import io
+import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
-from augcheck.data.tables import TITLE_ROWS, key
-from augcheck.errors import UserError
+from augcheck.data import dialects, headers, limits
+from augcheck.data.cells import from_csv_cell, to_csv_cell
+from augcheck.data.dialects import BadQuote, Dialect
+from augcheck.data.headers import Layout
+from augcheck.data.tables import Record, Table, key
+from augcheck.data.text_files import TextFile
+from augcheck.errors import UserError, require, some
 
-Record = tuple[int, list[str]]  # the line it starts on, and its cells
-_SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 200_000
+_QUOTING_ADVICE = 'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
-def parse(text: str, name: str, suffix: str, names: set[str]) -> list[Record]:
-    """`names` are the keys of column names to expect."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    separator = _separator(text[:_SAMPLE_CHARACTERS], suffix, names)
-    if separator == "\t" and _is_unquoted(plain := _records(text, "\t", quoting=csv.QUOTE_NONE), text):
-        return plain
-    # `pos, "a, b"`: the space belongs to the separator if the first line has one after each.
-    first = next((line for line in io.StringIO(text) if separator in line), "")
-    spaced = first.count(separator + " ") == first.count(separator)
+def read(file: TextFile, layout: Layout) -> Table:
+    sample, suffix = file.sample(), Path(file.name).suffix.lower()
+    own = dialects.own_dialect(sample)
+    if own and layout.delimiter in (None, own.delimiter):
+        dialect = own
+    else:
+        own = None
+        file.refuse_nul()
+        dialect = dialects.detect(sample, suffix, layout.names, layout.delimiter)
+    first_records = dialect.try_on(sample)
+    require(first_records, f"{file.name} has no rows.")
+    _check_length(file, dialect, first_records, layout)
+
+    if not layout.labelled and not own and not _has_columns(first_records, suffix, dialect, layout):
+        return headers.to_table(file.name, _whole_texts(file, sample, suffix), layout, "line")
     try:
-        records = _records(text, separator, strict=True, skipinitialspace=spaced)
-    except _BadQuote as error:
+        records = list(dialect.records(_lines(file, sample))) if own else _records(file, sample, dialect)
+    except BadQuote as error:
         raise UserError(
-            f"{name}, line {error}: a quotation mark opens a cell and does not end it. "
-            'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
+            f"{file.name}, line {error}: a quotation mark opens a cell and does not end it. {_QUOTING_ADVICE}"
         ) from None
-    _refuse_swallowed_rows(records, separator, name)
-    return records
-
-
-class _BadQuote(Exception):
-    pass
-
-
-def _records(text: str, separator: str, **dialect: Any) -> list[Record]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, **dialect)
-    records, line = [], 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                records.append((line, cells))
-            line = reader.line_num + 1
-    except csv.Error:
-        raise _BadQuote(line) from None
-    return records
-
-
-def _regularity(records: list[Record]) -> float:
-    """The share of records that have the usual number of cells, if that is more than one."""
-    widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
-    return max(widths.values(), default=0) / max(len(records), 1)
-
-
-def _separator(sample: str, suffix: str, names: set[str]) -> str:
-    def score(separator: str) -> float:
-        readings = [_records(sample, separator), _records(sample, separator, quoting=csv.QUOTE_NONE)]
-        return max(map(_regularity, readings if separator == "\t" else readings[:1]))
-
-    scores = {separator: score(separator) for separator in _SEPARATORS}
-    # A header shows it, whatever the texts hold.
-    for line in sample.split("\n")[:TITLE_ROWS]:
-        for separator in _SEPARATORS:
-            if scores[separator] > 0.5 and len({key(cell.strip('" ')) for cell in line.split(separator)} & names) > 1:
-                return separator
-    # Tabs are rare in prose, so a tab on most lines settles it, unless another character fits every line.
-    # Ties go to the rarer character for the same reason.
-    if (suffix == ".tsv" and scores["\t"]) or (scores["\t"] > 0.7 and max(scores.values()) < 1):
-        return "\t"
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
-
-
-def _is_unquoted(plain: list[Record], text: str) -> bool:
-    """Whether the quotation marks in a TSV are part of its texts, as in GLUE, or a writer's quoting."""
-    cells = [cell for _, row in plain for cell in row if '"' in cell]
-    if not cells:
-        return True
-    try:
-        quoted = _records(text, "\t", strict=True)
-    except _BadQuote:
-        return True
-    if _regularity(quoted) != _regularity(plain):
-        return _regularity(plain) > _regularity(quoted)
-    if len(quoted) != len(plain):
-        # A text over several lines has its label on one of them. Rows have one each.
-        return any(rows > 1 for _, _, rows in _wrapped(quoted, "\t"))
-    # Both readings give the same rows. A writer quotes every cell with a mark in it, and doubles that mark.
-    written = all(cell.startswith('"') for cell in cells)
-    return not (written and (any('""' in cell[1:-1] for cell in cells) or len(cells) >= len(plain) - 1))
-
-
-def _wrapped(records: list[Record], separator: str) -> Iterator[tuple[int, int, int]]:
-    """For each record that spans lines: where it starts, its number of lines, and how many of them look like a row.
-
-    Such lines have enough cells and, in one column such as the labels', values that the records also have there.
-    """
-    wrapped = [(line, cells) for line, cells in records if any("\n" in cell for cell in cells)]
-    if not wrapped:
-        return
-    columns = zip_longest(*(cells for _, cells in records), fillvalue="")
-    known = [set(map(str.strip, column)) - {""} for column in columns]
-    for line, cells in wrapped:
-        lines = [part.split(separator) for part in separator.join(cells).split("\n") if part.strip()]
-        wide = [part for part in lines if len(part) >= len(cells) > 1]
-        # A separator in a text shifts the later cells, so columns are counted from both ends.
-        rows = max(
-            sum(part[column - shift].strip() in known[column] for part in wide)
-            for column in range(len(cells))
-            for shift in (0, len(cells))
+    if own:
+        _remove_apostrophes(records)
+    table = headers.to_table(file.name, records, layout, "line")
+    _refuse_split_texts(table, records, dialect)
+    # Two stray quotation marks make valid CSV in which the rows between them become one text.
+    wrapped = dialects.wrapped_records(records, dialect.delimiter)
+    if joined := [line for line, lines, rows in wrapped if rows == lines > 1]:
+        table.notes.append(
+            f"{file.name}, line {some(joined)}: read as one quoted text, though each of its lines looks like a row. "
+            f"If they are rows, a stray quotation mark joins them. {_QUOTING_ADVICE}"
         )
-        yield line, len(lines), rows
+    return table
 
 
-def _refuse_swallowed_rows(records: list[Record], separator: str, name: str) -> None:
-    """Two stray quotation marks make valid CSV in which the rows between them become one text."""
-    for line, lines, rows in _wrapped(records, separator):
-        if rows == lines > 1:
-            raise UserError(
-                f"{name}, line {line}: a quotation mark joins {lines} lines that each look like a row. "
-                'Quote the whole cell and double the marks inside it (""), as a spreadsheet does.'
-            )
+def _check_length(file: TextFile, dialect: Dialect, first_records: list[Record], layout: Layout) -> None:
+    wrapped = sum(any("\n" in cell for cell in cells) for _, cells in first_records)
+    # In a TSV file a few such rows come from stray marks, and those would throw the count off.
+    quoted = wrapped > (len(first_records) / 10 if dialect.delimiter == "\t" else 0)
+    above = headers.rows_above_body([cells for _, cells in first_records], layout)
+    limits.check_lines(file.chunks(), file.name, above=above, quoted=quoted)
+
+
+def _lines(file: TextFile, sample: str) -> Iterator[str]:
+    """Yield the lines. In a file with one kind of line end throughout, a line break in a text is a line feed."""
+    all_crlf = sample.count("\n") == sample.count("\r\n")
+    with file.open(newline="" if "\n" in sample else None) as opened:
+        for line in opened:
+            yield line[:-2] + "\n" if all_crlf and line.endswith("\r\n") else line
+
+
+def _records(file: TextFile, sample: str, dialect: Dialect) -> list[Record]:
+    if dialect.delimiter != "\t":
+        return list(dialect.records(_lines(file, sample)))
+    plain = list(replace(dialect, quoted=False).records(_lines(file, sample)))
+    if not any(cell.startswith('"') for _, cells in plain for cell in cells):
+        return plain
+    try:
+        quoted = list(dialect.records(_lines(file, sample)))
+    except BadQuote:
+        return plain
+    return plain if dialects.marks_are_text(plain, quoted) else quoted
+
+
+def _remove_apostrophes(records: list[Record]) -> None:
+    """Undo `to_csv_cell`, unless some cell shows that the file's writer did not use it."""
+    if all(to_csv_cell(from_csv_cell(cell)) == cell for _, cells in records for cell in cells):
+        for _, cells in records:
+            cells[:] = map(from_csv_cell, cells)
+
+
+def _has_columns(records: list[Record], suffix: str, dialect: Dialect, layout: Layout) -> bool:
+    """Tell a table without labels from a list of texts that hold commas."""
+    if layout.delimiter:
+        return True
+    rows = [cells for _, cells in records]
+    prose = dialect.spaced  # prose has a space after each comma, and few tables do
+    for cells in rows[: headers.TITLE_ROWS]:
+        keys = set(map(key, cells))
+        if not keys & layout.names:
+            continue
+        if len(cells) == 1:
+            return False
+        as_wide = sum(len(other) >= len(cells) for other in rows) > len(rows) / 2
+        if as_wide and (not prose or keys <= layout.names | {"id"}):
+            return True
+    regular = len({len(cells) for cells in rows[:-1] or rows}) == 1 and len(rows[-1]) > 1 and len(rows[0]) > 1
+    return regular and not prose and suffix != ".txt"
+
+
+def _whole_texts(file: TextFile, sample: str, suffix: str) -> list[Record]:
+    """Read one text a row: as CSV if the file is valid CSV with one column, and otherwise line by line."""
+    if suffix == ".txt":
+        return [(number, [line]) for number, line in file.lines()]
+    delimiter = "\t" if suffix == ".tsv" else ","
+    try:
+        records = list(Dialect(delimiter).records(_lines(file, sample)))
+    except BadQuote:
+        records = []
+    if records and all(len(cells) == 1 for _, cells in records):
+        return records
+    return [
+        (number, [line[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(line) else line])
+        for number, line in file.lines()
+    ]
+
+
+def _refuse_split_texts(table: Table, records: list[Record], dialect: Dialect) -> None:
+    """Refuse rows in which an unquoted delimiter has pushed the end of a text into the next cell."""
+    kept = set(table.lines)
+    body = [record for record in records if record[0] in kept]
+    if not body:
+        return
+    widths = Counter(len(cells) for _, cells in body)
+    if table.has_header:
+        width = len(next(cells for line, cells in reversed(records) if line < body[0][0]))
+    else:
+        width = widths.most_common(1)[0][0]
+    if set(widths) == {width}:
+        return
+    split = {line for line, cells in body if any(map(str.strip, cells[width:]))}
+    # An empty column at the end takes in the surplus, so the row's last filled cell is still inside the table.
+    usual = min((count for count in widths if count >= width), default=width)
+    regular = [cells for _, cells in body if len(cells) <= usual]
+    spaced = dialect.delimiter == "\t" or all(cells[1].startswith(" ") for _, cells in body if len(cells) > 1)
+    for column in range(2, width):
+        filled = [(line, cells) for line, cells in body if column < len(cells) and cells[column].strip()]
+        mostly_empty = sum(len(cells) <= usual for _, cells in filled) < len(regular) / 2
+        if not spaced and all(cells[column].startswith(" ") for _, cells in filled):
+            split.update(line for line, _ in filled)
+        for line, cells in filled:
+            if len(cells) > usual and (mostly_empty or (not spaced and cells[column].startswith(" "))):
+                split.add(line)
+    require(
+        not split,
+        f"{table.name}, line {some(sorted(split))}: more cells than the table's other rows. Put quotation marks around "
+        f"texts that contain {dialect.delimiter!r}, or give --delimiter if another character parts the columns.",
+    )

@@ -1,71 +1,64 @@
 """Any supported file as a table."""
 
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
-from augcheck.data import delimited, headers, json_rows
-from augcheck.data.tables import Table, cell_text, check_rows, from_dataset, key
-from augcheck.errors import UserError, brief, require, some
+from augcheck.data import columns, delimited, exports, json_rows, limits, parquet, sheets
+from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Columns
+from augcheck.data.headers import Layout
+from augcheck.data.tables import Table, key
+from augcheck.data.text_files import TextFile
+from augcheck.errors import require
 
-MAX_BYTES = 1_000_000_000
+
+def read_file(
+    file: str,
+    encoding: str,
+    header_names: Collection[str],
+    *,
+    delimiter: str | None = None,
+    header: bool | None = None,
+) -> Table:
+    """Read a table. `header_names` are column names to expect: they tell the header from a title above it."""
+    return _read(file, encoding, Layout(set(map(key, header_names)), delimiter, header))
 
 
-def read_file(file: str, encoding: str, header_names: Collection[str]) -> Table:
-    """`header_names` are column names to expect: they tell the header from a title above it."""
+def read_labelled(file: str, args: DataArguments) -> Table:
+    """Read a training or held-out file as the data flags say."""
+    header = args.has_header
+    if header is None and not all(map(str.isdigit, args.column_flags)):  # only a header can give a column a name
+        header = True
+    return read_file(file, args.encoding, columns.header_names(args), delimiter=args.delimiter_character, header=header)
+
+
+def read_unlabelled(file: str, args: DataArguments, remembered: Columns) -> Table:
+    """Read a file of texts, which may be a bare list. `remembered` are the training file's columns.
+
+    `columns.choose_text` then finds the texts. A row whose text is blank stays in the table.
+    """
+    args.check_reading()
+    names = columns.header_names(args) + [name for name in remembered if name and not name.isdigit()]
+    layout = Layout(set(map(key, names)), args.delimiter_character, args.has_header, labelled=False)
+    return _read(file, args.encoding, layout)
+
+
+def _read(file: str, encoding: str, layout: Layout) -> Table:
     path = Path(file)
+    require(not path.is_dir(), f"{file} is a folder. Name a file in it.")
     require(path.is_file(), f"There is no file {file}. Check the path.")
-    require(path.stat().st_size <= MAX_BYTES, f"{file} is over the limit of {MAX_BYTES:,} bytes. Use a sample of it.")
-    suffix, names = path.suffix.lower(), {key(name) for name in header_names}
+    limits.check_bytes(path.stat().st_size, file)
+    suffix, text = path.suffix.lower(), TextFile(file, encoding)
     require(suffix not in (".xls", ".ods", ".zip", ".gz"), f"Cannot read {suffix} files. Save {file} as xlsx or CSV.")
-    if suffix == ".parquet":
-        table = _parquet(path)
+    if suffix in (".parquet", ".pq"):
+        table = parquet.read(file)
     elif suffix in (".xlsx", ".xlsm"):
-        table = headers.to_table(file, _sheet(path), names, "row")
+        table = sheets.read(file, layout)
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        table = json_rows.parse(read_text(path, encoding), file)
+        table = json_rows.read(text, layout.names)
+    elif layout.delimiter is None and exports.is_fasttext(text.sample(), suffix):
+        table = exports.read_fasttext(text)
     else:
-        table = headers.to_table(file, delimited.parse(read_text(path, encoding), file, suffix, names), names, "line")
+        table = delimited.read(text, layout)
     require(len(table), f"{file} has no rows.")
-    check_rows(len(table), file)
     return table
-
-
-def read_text(path: Path, encoding: str = "utf-8") -> str:
-    try:
-        text = path.read_text(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise UserError(f"Unknown --encoding {encoding!r}. Common ones are utf-8, cp1252 and utf-16.") from None
-    except UnicodeError:
-        text = "\0"
-    require("\0" not in text, f"{path} is not {encoding} text. Name its --encoding, such as cp1252 or utf-16.")
-    return text
-
-
-def _parquet(path: Path) -> Table:
-    import pyarrow.parquet as pq
-    from datasets import Dataset
-
-    try:
-        check_rows(pq.read_metadata(path).num_rows, str(path))
-        return from_dataset(Dataset(pq.read_table(path), fingerprint="file"), str(path))
-    except ValueError as error:
-        raise UserError(f"{path} is not a Parquet file ({brief(error)}). Export it again.") from None
-
-
-def _sheet(path: Path) -> list[delimited.Record]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
-        raise UserError(f"{path} is not an xlsx file ({brief(error)}). Export it again.") from None
-    sheets = {}
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some exporters state a wrong size, and openpyxl would stop there
-        rows = ((line, list(map(cell_text, row))) for line, row in enumerate(sheet.iter_rows(values_only=True), 1))
-        if sheet.sheet_state == "visible" and (records := [row for row in rows if any(map(str.strip, row[1]))]):
-            sheets[sheet.title] = records
-    book.close()
-    require(len(sheets) < 2, f"{path} has several sheets with data ({some(list(sheets))}). Save one on its own.")
-    return next(iter(sheets.values()), [])

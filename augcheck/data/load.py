@@ -4,15 +4,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from augcheck.data import columns, files, sources, splits, tables
+from augcheck.data import columns, exports, files, labels, sources, splits, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.labels import LabelMap, identity, missing
-from augcheck.data.tables import Table
+from augcheck.data.labels import LabelMap, identity
+from augcheck.data.tables import Rows, Table
 from augcheck.data.tasks import load_task
-from augcheck.errors import require, some
+from augcheck.errors import UserError, require, some
 
-MAX_TEXT_CHARACTERS = 100_000
 _TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
@@ -28,7 +27,7 @@ def load_corpus(args: DataArguments) -> Corpus:
             corpus.credit = f"The Hub dataset {args.dataset_name}. The licence on its card applies here too."
         return corpus
     paths = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
-    read = {s: files.read_file(path, args.encoding, columns.header_names(args)) for s, path in paths.items() if path}
+    read = {s: files.read_labelled(path, args) for s, path in paths.items() if path}
     return from_tables(Path(read["train"].name).stem, read, args)
 
 
@@ -36,87 +35,126 @@ def from_tables(name: str, given: Mapping[str, Table], args: DataArguments) -> C
     notes = [note for table in given.values() for note in table.notes]
     train = given["train"]
     require(len(train), f"{train.name} has no rows.")
-    chosen = columns.choose(train, args)
-    usable = _usable_rows(train, chosen, notes)
-    labels = LabelMap([train.columns[chosen.label][row] for row in usable], train.classes.get(chosen.label), train.name)
-    parts = {"train": _examples(train, chosen, usable, labels)}
+    chosen, group = columns.choose(train, args), columns.choose_group(train, args)
+    labelled = _labelled_rows(train, chosen, notes)
+    declared = train.classes.get(chosen.label)
+    if not declared:
+        labels.refuse_scores(list(labelled.values()), chosen.label, train.name)
+    label_map = LabelMap(list(labelled.values()), declared, train.name)
+    parts = {"train": _examples(train, chosen, group, labelled, label_map)}
     trained = {example.label for example in parts["train"]}
 
     for split in ("validation", "test"):
         if split not in given:
             continue
         table = given[split]
-        if (own := _labelled_columns(table, chosen, labels)) is None:
+        if (own := _labelled_columns(table, chosen, group, label_map)) is None:
             notes.append(f"{table.name} has no labels, so it cannot be scored and is not used.")
         else:
-            parts[split] = _examples(table, own, _usable_rows(table, own, notes), labels, trained)
+            own_group = table.find(group) if group else None
+            parts[split] = _examples(table, own, own_group, _labelled_rows(table, own, notes), label_map, trained)
     _remove_leaks(parts, notes)
 
     held_out = parts.get("validation", []), parts.get("test", [])
     return Corpus(
-        name, chosen, labels.names, parts["train"], *held_out, label_type=labels.type, notes=notes, table=train
+        name, chosen, label_map.names, parts["train"], *held_out, label_type=label_map.type, notes=notes, table=train
     )
 
 
-def _usable_rows(table: Table, chosen: Columns, notes: list[str]) -> list[int]:
-    lacking: set[int] = set()
+def _count(rows: int, kind: str = "") -> str:
+    return f"{rows:,} {kind}{'row' if rows == 1 else 'rows'}"
+
+
+def _labelled_rows(table: Table, chosen: Columns, notes: list[str]) -> dict[int, str]:
+    """Return the label of each row that has a text and a label, and add a note on the other rows."""
+    reasons = list(exports.not_labelled(table, chosen.label))
+    if total := _total_row(table, chosen):
+        notes.append(f"{table.name}: skipped the total below the table: {table.where(total)}.")
+    ignored = {row for rows in reasons for row in rows.indices}.union(total)
     for column in filter(None, chosen):
-        cells = table.columns[column]
-        blanks = missing(cells) if column == chosen.label and column not in table.classes else ()
-        if rows := [row for row, cell in enumerate(cells) if not cell.strip() or cell in blanks]:
-            count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
-            notes.append(f"{table.name}: left out {count} with nothing in {column!r}: {table.where(rows)}.")
-            lacking.update(rows)
-        if rows := [row for row, cell in enumerate(cells) if len(cell) > MAX_TEXT_CHARACTERS]:
-            require(False, f"{table.name}, {table.where(rows)}: over {MAX_TEXT_CHARACTERS:,} characters. Shorten them.")
-    require(len(lacking) < len(table), f"No row of {table.name} has both a text and a label. Check the columns.")
-    usable = [row for row in range(len(table)) if row not in lacking]
-    if len(usable) > 1 and _is_total(table, usable[-1], chosen.label):
-        notes.append(f"{table.name}: skipped the total below the table: {table.where([usable.pop()])}.")
-    return usable
+        columns.check_readable(table, column, ignored)
+        if column != chosen.label:
+            columns.check_texts(table, column)
+    names = labels.read_column(table, chosen.label, ignored)
+    for column in filter(None, chosen):
+        cells = names if column == chosen.label else table.columns[column]
+        blank = [row for row, cell in enumerate(cells) if not cell.strip() and row not in ignored]
+        reasons.append(Rows(blank, f"with nothing in {column!r}"))
+    for rows, reason in reasons:
+        if rows:
+            notes.append(f"{table.name}: left out {_count(len(rows))} {reason}: {table.where(rows)}.")
+            ignored.update(rows)
+    causes = ", ".join(f"{_count(len(rows))} {reason}" for rows, reason in reasons if rows)
+    require(len(ignored) < len(table), f"No row of {table.name} has both a text and a label ({causes}).")
+    return {row: name for row, name in enumerate(names) if row not in ignored}
 
 
-def _is_total(table: Table, row: int, label_column: str) -> bool:
-    """A spreadsheet's last row says so in some cell, and would be a class of its own."""
-    labels = table.columns[label_column]
-    says_so = any(_TOTAL.fullmatch(cells[row]) for cells in table.columns.values())
-    return says_so and identity(labels[row]) not in map(identity, set(labels[:row]))
+def _total_row(table: Table, chosen: Columns) -> list[int]:
+    """Find a spreadsheet's total: the last labelled row, if a cell says so and it would be a class of its own."""
+    names = table.columns[chosen.label]
+    uncomputed = set(table.unreadable[chosen.label].indices) if chosen.label in table.unreadable else set()
+    last = next((row for row in reversed(range(len(table))) if names[row].strip() or row in uncomputed), 0)
+    if last == 0 or not any(_TOTAL.fullmatch(cells[last]) for cells in table.columns.values()):
+        return []
+    if last not in uncomputed and identity(names[last]) in map(identity, set(names[:last])):
+        return []
+    return [last]
 
 
-def _labelled_columns(table: Table, chosen: Columns, labels: LabelMap) -> Columns | None:
-    """The training columns as a held-out table spells them, or None if it has no labels."""
+def _labelled_columns(table: Table, chosen: Columns, group: str | None, label_map: LabelMap) -> Columns | None:
+    """Return the training columns as a held-out table spells them, or None if it has no labels."""
     text, label, first = (table.find(name) if name else None for name in chosen)
-    require(
-        text and (first or not chosen.first),
-        f"{table.name} lacks the training data's text columns. It has: {some(list(table.columns))}.",
-    )
-    values = {identity(cell) for cell in set(table.columns[label])} - {""} if label else set()
-    if not label:  # labels under another name would otherwise pass for an unlabelled split
-        others = (column for column, cells in table.columns.items() if len(cells) > len(labels.names))
-        renamed = [c for c in others if all(labels.index(cell) is not None for cell in table.columns[c])]
-        require(not renamed, f"{table.name} has its labels in {some(renamed)}. Rename that column to {chosen.label!r}.")
-    if not (text and label and values) or (values == {"-1"} and labels.index("-1") is None):  # GLUE hides labels so
-        return None
-    return Columns(text, label, first)
+    if text is None or (chosen.first and first is None):
+        raise UserError(f"{table.name} lacks the training data's text columns. It has: {some(list(table.columns))}.")
+    if label is None and len(exports.label_columns(table)) == 1:
+        label = exports.label_columns(table)[0]
+    if label is not None:
+        values = {identity(cell) for cell in set(table.columns[label])} - {"", "[]"}
+        hidden = values == {"-1"} and label_map.index("-1") is None  # GLUE hides its test labels so
+        if label in table.unreadable or (values and not hidden):
+            return Columns(text, label, first)
+    taken = (text, first, label, table.find(group) if group else None)
+    others = [column for column in table.columns if column not in taken]
+    renamed = [repr(column) for column in others if _holds_known_labels(table, column, label_map, label is None)]
+    require(not renamed, f"{table.name} has its labels in {some(renamed)}. Rename that column to {chosen.label!r}.")
+    return None
+
+
+def _holds_known_labels(table: Table, column: str, label_map: LabelMap, by_name: bool) -> bool:
+    """Tell whether most filled cells are training labels or, if `by_name`, the column is called like labels."""
+    cells = [cell for cell in table.columns[column] if cell.strip()]
+    if by_name and cells and columns.is_label_name(column):
+        return True
+    if len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells):  # row numbers
+        return False
+    return sum(label_map.index(cell) is not None for cell in cells) > len(cells) / 2
 
 
 def _examples(
-    table: Table, chosen: Columns, rows: list[int], labels: LabelMap, trained: set[int] | None = None
+    table: Table,
+    chosen: Columns,
+    group: str | None,
+    labelled: Mapping[int, str],
+    label_map: LabelMap,
+    trained: set[int] | None = None,
 ) -> list[Example]:
-    texts, names = table.columns[chosen.text], table.columns[chosen.label]
+    texts = table.columns[chosen.text]
     firsts = table.columns[chosen.first] if chosen.first else None
+    if group:
+        columns.check_readable(table, group)
     examples, unseen = [], []
-    for row in rows:
-        label = labels.index(names[row])
+    for row, name in labelled.items():
+        label = label_map.index(name)
         if label is None or (trained is not None and label not in trained):
             unseen.append(row)
         else:
-            examples.append(Example(row, texts[row], label, firsts[row] if firsts else None))
+            own_group = table.columns[group][row].strip() if group else ""
+            examples.append(Example(row, texts[row], label, firsts[row] if firsts else None, own_group or None))
     require(
         not unseen,
         f"{table.name}, {table.where(unseen)}: no training row has the label "
-        f"{some(sorted({repr(names[row]) for row in unseen}))}. Mend or remove those rows. "
-        f"The training labels are: {some(labels.names)}.",
+        f"{some(sorted({repr(labelled[row]) for row in unseen}))}. Mend or remove those rows. "
+        f"The training labels are: {some(label_map.names)}.",
     )
     return examples
 
@@ -129,5 +167,5 @@ def _remove_leaks(parts: dict[str, list[Example]], notes: list[str]) -> None:
             kept = [example for example in parts[split] if splits.text_key(example) not in held_out]
             require(kept, f"Every {split} row is also a {later} row. Give separate files, or the training file alone.")
             if repeated := len(parts[split]) - len(kept):
-                notes.append(f"Left out {repeated:,} {split} row{'s' * (repeated > 1)} repeated in the {later} split.")
+                notes.append(f"Left out {_count(repeated, f'{split} ')} repeated in the {later} split.")
             parts[split] = kept

@@ -7,7 +7,7 @@ from pathlib import Path
 from augcheck import resources
 from augcheck.data import sources
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.files import read_text
+from augcheck.data.text_files import TextFile
 from augcheck.errors import UserError, require, unknown
 
 Rows = list[tuple[str | None, str, int]]  # first text of a pair, text, label
@@ -27,7 +27,7 @@ class Task:
 
 def _lines(folder: Path, name: str) -> list[str]:
     require((folder / name).is_file(), f"{folder} has no {name}. Point --data_dir at the task's own files.")
-    return [line for line in read_text(folder / name).split("\n") if line.strip()]
+    return [line for _, line in TextFile(str(folder / name)).lines()]
 
 
 def _cells(folder: Path, name: str) -> list[list[str]]:
