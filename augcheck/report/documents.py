@@ -1,26 +1,68 @@
 """The report as HTML, Markdown and LaTeX, with its figures."""
 
 import base64
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
 from augcheck import diff, store
+from augcheck.console import printable
 from augcheck.report import escaping, figures, tables
-from augcheck.report.analysis import Report
+from augcheck.report.advice import Answer
+from augcheck.report.analysis import Report, Section
+from augcheck.report.evidence import Commitment
 from augcheck.report.verdicts import method_order
 
 _EXAMPLE_CHARACTERS = 600
 
 
+@dataclass
+class _Panel:
+    """One model's arms."""
+
+    forest: figures.Plot | None
+    numbers: tables.Grid
+
+
+@dataclass
+class _View:
+    """One section, ready to be drawn."""
+
+    answer: Answer
+    panels: list[_Panel]  # the recommended model's first
+    learners: figures.Plot | None
+    learner_table: tables.Grid
+    curve: figures.Plot | None
+    class_table: tables.Grid
+    suspect_table: tables.Grid
+
+    @classmethod
+    def of(cls, section: Section, commitment: Commitment) -> "_View":
+        answer = section.answer
+        others = [comparison for comparison in answer.question.comparisons if comparison is not answer.comparison]
+        return cls(
+            answer,
+            [_Panel(figures.forest(c, commitment), tables.verdict_table(c, commitment)) for c in (answer.comparison, *others)],
+            figures.learners(answer.question),
+            tables.learner_table(answer.question),
+            figures.learning_curve(answer.comparison, section.curve),
+            tables.class_table(answer.comparison, section.classes),
+            tables.suspect_table(answer.question, section.suspects),
+        )
+
+    def grids(self) -> list[tables.Grid]:
+        return [self.learner_table, *(panel.numbers for panel in self.panels), self.class_table, self.suspect_table]
+
+    def plots(self) -> list[figures.Plot]:
+        return [plot for plot in (self.learners, *(panel.forest for panel in self.panels), self.curve) if plot]
+
+
 def write(report: Report, folder: Path, latex: bool, pdf: bool) -> None:
-    plots: dict[str, Sequence[figures.Plot | None]] = {
-        "forests": [figures.forest(comparison) for comparison in report.comparisons],
-        "sizes": figures.sizes(report),
-        "scatters": figures.scatters(report),
-    }
-    verdict_tables = [tables.verdict_table(comparison) for comparison in report.comparisons]
+    views = [_View.of(section, report.evidence.commitment) for section in report.sections]
+    scatters = figures.scatters(report)
+    grids = [grid for view in views for grid in view.grids()]
+    grids += [*report.table1, *report.table2, *report.strength_tables.values()]
     strengths = sorted(report.evidence.strengths, key=lambda strength: method_order(strength.method))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("augcheck.report"),
@@ -35,10 +77,11 @@ def write(report: Report, folder: Path, latex: bool, pdf: bool) -> None:
         "svg": lambda plot: "data:image/svg+xml;base64," + base64.b64encode(plot.render("svg")).decode(),
         "marked": lambda pair: diff.marked(*(text[:_EXAMPLE_CHARACTERS] for text in pair)),
     }
-    for name in ["report.html", "report.md"] + ["tables.tex"] * latex:
-        text = environment.get_template(f"{name}.j2").render(
-            report=report, verdicts=verdict_tables, strengths=strengths, **plots
-        )
-        (folder / name).write_text(text, "utf-8")
-    for number, plot in enumerate(filter(None, (plot for group in plots.values() for plot in group)) if pdf else (), 1):
-        (folder / f"{store.slug('figure', number, plot.title)}.pdf").write_bytes(plot.render("pdf"))
+    names = ["report.html", "report.md", "tables.tex"] if latex else ["report.html", "report.md"]
+    for name in names:
+        template = environment.get_template(f"{name}.j2")
+        text = template.render(report=report, views=views, grids=grids, scatters=scatters, strengths=strengths)
+        (folder / name).write_text(printable(text), "utf-8")
+    if pdf:
+        for number, plot in enumerate([*(plot for view in views for plot in view.plots()), *scatters], 1):
+            (folder / f"{store.slug('figure', number, plot.title)}.pdf").write_bytes(plot.render("pdf"))

@@ -2,7 +2,6 @@
 
 import re
 
-_FORMULA = re.compile(r"'*[\s]*[=+\-@]|'*[\t\r]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -17,15 +16,6 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "▼": r"$\downarrow$",
     "†": r"\dag{}",
 }
-
-
-def to_csv_cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def from_csv_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def markdown(value: object) -> str:

@@ -9,13 +9,19 @@ from functools import partial
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from augcheck.arms import ONE_STEP, TWO_STEP
 from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
-from augcheck.report.verdicts import Comparison, mean_f1, percent
+from augcheck.report.curve import Curve
+from augcheck.report.evidence import Commitment
+from augcheck.report.tables import is_dropped
+from augcheck.report.verdicts import Comparison, Question, mean_f1, percent, sample
+from augcheck.statistics.intervals import HELPS, HURTS, UNCLEAR
+from augcheck.statistics.selection import covariance
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -27,14 +33,10 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-_INK, _GREY = "#1c2430", "#7a838f"
-_VERDICTS = {
-    "helps": ("^", "#0b5cad", "#0b5cad"),
-    "unclear": ("o", _GREY, "white"),
-    "hurts": ("v", "#a8430b", "#a8430b"),
-}
+_INK, _GREY, _BLUE, _RUST = "#1c2430", "#7a838f", "#0b5cad", "#a8430b"
+_VERDICTS = {HELPS: ("^", _BLUE, _BLUE), UNCLEAR: ("o", _GREY, "white"), HURTS: ("v", _RUST, _RUST)}
 _STRATEGIES = {ONE_STEP: ("o", _INK), TWO_STEP: ("s", "white")}
-_WIDTH = 4.4
+_WIDTH = 4.6
 
 
 @dataclass
@@ -50,49 +52,77 @@ class Plot:
         return buffer.getvalue()
 
 
-def _axes(height: float, left: float) -> tuple[Figure, Axes]:
+def _axes(height: float, left: float, right: float = 0.12) -> tuple[Figure, Axes]:
     """Margins are fixed, in inches: working them out would take longer than the drawing."""
     figure = Figure(figsize=(_WIDTH, height))
-    return figure, figure.add_axes((left / _WIDTH, 0.45 / height, 1 - (left + 0.12) / _WIDTH, 1 - 0.75 / height))
+    return figure, figure.add_axes((left / _WIDTH, 0.45 / height, 1 - (left + right) / _WIDTH, 1 - 0.75 / height))
 
 
 def _legend(figure: Figure) -> None:
-    figure.legend(loc="upper right", ncols=3, handletextpad=0.2, columnspacing=1, borderaxespad=0.1)
+    figure.legend(loc="upper right", ncols=4, handletextpad=0.2, columnspacing=0.8, borderaxespad=0.1)
 
 
-def _forest(comparison: Comparison) -> Figure:
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
+
+
+def _forest(comparison: Comparison, commitment: Commitment) -> Figure:
     paired = comparison.paired()
-    figure, axes = _axes(0.95 + 0.19 * len(paired), 2.0)
+    has_two_strategies = len({result.arm.strategy for result, _ in paired}) > 1
+    figure, axes = _axes(0.95 + 0.19 * len(paired), 1.95 if has_two_strategies else 1.55, 0.85)
     axes.axvline(0, color=_INK, linewidth=0.8)
     for verdict, (marker, edge, face) in _VERDICTS.items():
         rows = {row: difference for row, (_, difference) in enumerate(paired) if difference.verdict == verdict}
         if rows:
-            bounds = [difference.interval or (difference.delta,) * 2 for difference in rows.values()]
-            axes.hlines(list(rows), [low * 100 for low, _ in bounds], [high * 100 for _, high in bounds], color=edge)
+            ends = np.array([difference.interval or (difference.delta,) * 2 for difference in rows.values()]) * 100
+            axes.hlines(list(rows), ends[:, 0], ends[:, 1], color=edge)
             deltas = [difference.delta * 100 for difference in rows.values()]
             axes.plot(deltas, list(rows), marker, color=edge, markerfacecolor=face, markersize=5, label=verdict)
-    for row, (arm, _) in enumerate(paired):
-        method = arm.method if len(arm.method) <= 22 else f"{arm.method[:10]}…{arm.method[-11:]}"
-        axes.text(
-            -0.03, row, f"{method}, {arm.strategy}", ha="right", va="center", transform=axes.get_yaxis_transform()
-        )
+    bounds = {row: bound * 100 for row, (result, _) in enumerate(paired) if (bound := result.gain_at_most) is not None}
+    if bounds:
+        axes.plot(list(bounds.values()), list(bounds), "|", color=_INK, markersize=7, label="gain at most")
+
+    beside = {"va": "center", "transform": axes.get_yaxis_transform()}
+    for row, (result, difference) in enumerate(paired):
+        name = _shortened(result.arm.method_label, 22)
+        axes.text(-0.03, row, f"{name}, {result.arm.strategy}" if has_two_strategies else name, ha="right", **beside)
+        seeds = f"{difference.seeds}, dropped" if is_dropped(result, commitment) else str(difference.seeds)
+        axes.text(1.04, row, seeds, color=_GREY, **beside)
+    axes.text(1.04, len(paired) + 0.3, "seeds", color=_GREY, **beside)
     axes.set(yticks=[], ylim=(len(paired) - 0.4, -0.6), xlabel="change in F1, points")
     axes.spines["left"].set_visible(False)
     _legend(figure)
     return figure
 
 
-def _sizes(comparisons: Sequence[Comparison]) -> Figure:
-    figure, axes = _axes(2.9, 0.65)
-    for shift, (strategy, (marker, face)) in zip((0.96, 1.04), _STRATEGIES.items(), strict=True):
-        arms = [(c.fraction * shift, mean_f1(a.runs)) for c in comparisons for a in c.arms if a.strategy == strategy]
-        if arms:
-            axes.plot(*zip(*arms, strict=True), marker, color=_GREY, markerfacecolor=face, markersize=3, label=strategy)
-    baselines = [(c.fraction, mean_f1(c.baseline)) for c in comparisons if c.baseline]
-    if baselines:
-        axes.plot(*zip(*baselines, strict=True), "D-", color="#0b5cad", markersize=4, label="baseline")
-    axes.set(xscale="log", xlabel="share of the training rows", ylabel="test F1")
-    axes.set_xticks([c.fraction for c in comparisons], [percent(c.fraction) for c in comparisons])
+def _learners(question: Question) -> Figure:
+    shown = sorted((c for c in question.comparisons if c.baseline), key=lambda c: -mean_f1(c.baseline))
+    figure, axes = _axes(0.8 + 0.42 * len(shown), 0.15, 0.2)
+    leader = question.leader()
+    for row, comparison in enumerate(shown):
+        f1, colour = mean_f1(comparison.baseline), _BLUE if comparison is leader else _GREY
+        margin = 1.96 * float(np.sqrt(covariance([sample(comparison.baseline)])[0, 0]))
+        axes.hlines(row, max(f1 - margin, 0), min(f1 + margin, 1), color=colour)
+        axes.plot(f1, row, "o", color=colour, markersize=5)
+        name = "+".join(part.rpartition("/")[2] for part in comparison.model.removeprefix("frozen:").split("+"))
+        name = f"frozen {name}" if comparison.model.startswith("frozen:") else name
+        axes.text(0, row - 0.2, f"{f1:.3f}  {_shortened(name, 56)}", transform=axes.get_yaxis_transform())
+    axes.set(yticks=[], ylim=(len(shown) - 0.6, -0.6), xlabel="F1 without augmentation, with its 95% interval")
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _curve(curve: Curve) -> Figure:
+    figure, axes = _axes(2.5, 0.65, 0.25)
+    sizes, scores = zip(*curve.points, strict=True)
+    axes.plot(sizes, scores, "o-", color=_BLUE, markersize=4, label="measured")
+    if curve.size == sizes[-1]:
+        ahead = [curve.size, 2 * curve.size]
+        style: dict[str, Any] = {"color": _GREY, "markerfacecolor": "white", "markersize": 4, "markevery": [1]}
+        axes.plot(ahead, [curve.f1_at(size) for size in ahead], "o--", label="projected", **style)
+        sizes = (*sizes, ahead[1])
+    axes.set(xscale="log", xlabel="training rows" if curve.counts_rows else "share of the training rows", ylabel="F1")
+    axes.set_xticks(sizes, [f"{size:,.0f}" if curve.counts_rows else percent(size) for size in sizes])
     axes.minorticks_off()
     _legend(figure)
     return figure
@@ -101,30 +131,36 @@ def _sizes(comparisons: Sequence[Comparison]) -> Figure:
 def _scatter(correlations: Sequence[Correlation]) -> Figure:
     figure, axes = _axes(2.9, 0.65)
     axes.axhline(0, color=_GREY, linewidth=0.8)
-    for c in correlations:
-        marker, face = _STRATEGIES[c.strategy]
-        label = c.strategy + (f", r = {c.pearson.value:+.2f}" if c.pearson else "")
-        x, y = [point.strength for point in c.points], [point.delta * 100 for point in c.points]
-        axes.plot(x, y, marker, color=_INK, markerfacecolor=face, markersize=4, label=label)
+    for correlation in correlations:
+        marker, face = _STRATEGIES[correlation.strategy]
+        x, y = [point.strength for point in correlation.points], [point.delta * 100 for point in correlation.points]
+        axes.plot(x, y, marker, color=_INK, markerfacecolor=face, markersize=4, label=correlation.strategy)
     axes.set(xlabel=f"{correlations[0].metric} (weaker augmentation to the right)", ylabel="change in F1, points")
     _legend(figure)
     return figure
 
 
-def forest(comparison: Comparison) -> Plot | None:
-    return Plot(f"Change in F1: {comparison.title}", partial(_forest, comparison)) if comparison.paired() else None
+def forest(comparison: Comparison, commitment: Commitment) -> Plot | None:
+    if not comparison.paired():
+        return None
+    return Plot(f"Change in F1: {comparison.title}", partial(_forest, comparison, commitment))
 
 
-def sizes(report: Report) -> list[Plot]:
-    groups = defaultdict(list)
-    for c in report.comparisons:
-        groups[f"F1 by training size: {c.task}, {c.model}"].append(c)
-    return [Plot(title, partial(_sizes, group)) for title, group in groups.items() if len(group) > 1]
+def learners(question: Question) -> Plot | None:
+    if sum(bool(comparison.baseline) for comparison in question.comparisons) < 2:
+        return None
+    return Plot(f"The classifiers: {question.title}", partial(_learners, question))
+
+
+def learning_curve(comparison: Comparison, curve: Curve | None) -> Plot | None:
+    return Plot(f"Learning curve: {comparison.title}", partial(_curve, curve)) if curve else None
 
 
 def scatters(report: Report) -> list[Plot]:
+    """For the recommended models only. Table 2 has the correlations of all."""
+    recommended = {(answer.comparison.task, answer.comparison.model) for answer in report.answers}
     groups = defaultdict(list)
     for c in report.correlations:
-        if c.fraction == POOLED and c.points:
+        if c.fraction == POOLED and c.points and (c.task, c.model) in recommended:
             groups[f"{c.metric} against gain: {c.task}, {c.model}"].append(c)
     return [Plot(title, partial(_scatter, group)) for title, group in groups.items()]

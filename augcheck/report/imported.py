@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from augcheck.arms import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP
+from augcheck.arms import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP, Arm
 from augcheck.data import files, tables
+from augcheck.data.cells import from_csv_cell
 from augcheck.errors import UserError, require, some
-from augcheck.report.escaping import from_csv_cell
 from augcheck.report.evidence import Evidence, Run, Strength
 from augcheck.strength.arguments import METRICS
 
@@ -50,6 +50,12 @@ class _Spellings:
         return self._first.setdefault(row[column].casefold(), row[column])
 
 
+def _arm(strategy: str, method: str) -> Arm:
+    """A report writes an arm's variant in square brackets after its method."""
+    name, bracket, variant = method.partition(" [")
+    return Arm(strategy, name, variant[:-1]) if bracket and variant.endswith("]") else Arm(strategy, method)
+
+
 def read_scores(file: str, encoding: str) -> Evidence:
     runs, name = {}, _Spellings()
     for row in _rows(file, encoding, SCORE_COLUMNS, ["flags"]):
@@ -60,7 +66,7 @@ def read_scores(file: str, encoding: str) -> Evidence:
         require((strategy == BASELINE) == (method == NO_METHOD), f"{row['where']}: baseline goes with the method none.")
         fraction, seed = _number(row, "fraction", 0, 1), _number(row, "seed", 0, 2**63)
         require(fraction and seed.is_integer(), f"{row['where']}: fraction must be above 0, and seed a whole number.")
-        key = name(row, "task"), name(row, "model"), fraction, strategy, method, int(seed)
+        key = name(row, "task"), name(row, "model"), fraction, _arm(strategy, method), int(seed)
         require(
             key not in runs,
             f"{row['where']} repeats an earlier row's task, model, fraction, strategy, method and seed. "
@@ -71,7 +77,7 @@ def read_scores(file: str, encoding: str) -> Evidence:
 
 
 def add_strength(evidence: Evidence, file: str, encoding: str) -> None:
-    name = _Spellings([text for run in evidence.runs for text in (run.task, run.method)])
+    name = _Spellings([text for run in evidence.runs for text in (run.task, run.arm.method_label)])
     strengths = {}
     for row in _rows(file, encoding, ["task", "method"], METRICS):
         key = name(row, "task"), name(row, "method")
@@ -79,7 +85,7 @@ def add_strength(evidence: Evidence, file: str, encoding: str) -> None:
         means = {m: _number(row, m, *(0, 100.001) if m == "bleu" else (-1, 1.001)) for m in METRICS if row.get(m)}
         strengths[key] = Strength(*key, means)
     require(any(s.means for s in strengths.values()), f"{file} needs values in a column sbert, bleu or bertscore.")
-    trained = {(run.task, run.method) for run in evidence.runs}
+    trained = {(run.task, run.arm.method_label) for run in evidence.runs}
     if unmatched := [" ".join(key) for key in strengths if key not in trained]:
         evidence.notes.append(f"Strengths without a run of that task and method: {some(unmatched)}.")
     evidence.strengths = [strength for key, strength in strengths.items() if key in trained]

@@ -6,19 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from augcheck.arms import BASELINE, NO_METHOD
+from augcheck.arms import BASELINE, CONTROL, NO_METHOD
 from augcheck.report.advice import points
-from augcheck.report.correlations import POOLED, Correlation, Estimate
-from augcheck.report.evidence import Strength, is_control
-from augcheck.report.verdicts import Comparison, mean_f1, method_order, percent
+from augcheck.report.classes import ClassResult, Suspect
+from augcheck.report.correlations import POOLED, Correlation
+from augcheck.report.evidence import Commitment, Strength
+from augcheck.report.verdicts import ArmResult, Comparison, Question, mean_f1, method_order, percent
+from augcheck.statistics.correlation import Estimate
+from augcheck.statistics.intervals import HELPS, HURTS
 from augcheck.strength.arguments import METRICS
 
+_ARROWS = {HELPS: "▲", HURTS: "▼"}
+_MARKS = {
+    "▲": "The verdict is helps.",
+    "▼": "The verdict is hurts.",
+    "*": "Other seeds than the baseline's.",
+    "†": "Includes a collapsed run.",
+}
+_SUSPECT_CHARACTERS = 300
 MISSING = "–"
 
 
 class Cell(NamedTuple):
     text: str
-    shade: float = 0.0  # from -1 to 1
+    stress: str = ""  # up or down, for a figure that is not noise; or text, for words that may wrap
 
 
 @dataclass
@@ -44,16 +55,25 @@ def scores_by_task(comparisons: Sequence[Comparison]) -> dict[str, Scores]:
     tasks: dict[str, Scores] = {}
     for c in comparisons:
         cells = tasks.setdefault(c.task, {})
-        arms = [(BASELINE, NO_METHOD, c.baseline, None)] * bool(c.baseline)
-        for strategy, method, runs, delta in arms + [(a.strategy, a.method, a.runs, a.difference) for a in c.arms]:
-            marks = "*" * (runs.keys() != c.baseline.keys()) + "†" * any(run.flags for run in runs.values())
-            cells[c.model, c.fraction, strategy, method] = Score(mean_f1(runs), delta.delta if delta else None, marks)
+        if c.baseline:
+            marks = "†" if any(run.flags for run in c.baseline.values()) else ""
+            cells[c.model, c.fraction, BASELINE, NO_METHOD] = Score(mean_f1(c.baseline), None, marks)
+        for result in c.arms:
+            marks = _ARROWS.get(result.verdict, "")
+            if result.runs.keys() != c.baseline.keys():
+                marks += "*"
+            if any(run.flags for run in result.runs.values()):
+                marks += "†"
+            delta = result.difference.delta if result.difference else None
+            key = c.model, c.fraction, result.arm.strategy, result.arm.method_label
+            cells[key] = Score(mean_f1(result.runs), delta, marks)
     if len(tasks) > 1 and (shared := set.intersection(*map(set, tasks.values()))):
         means = {}
         for key in sorted(shared):
-            f1s, deltas, marks_ = zip(*(cells[key] for cells in tasks.values()), strict=True)
+            f1s, deltas, all_marks = zip(*(cells[key] for cells in tasks.values()), strict=True)
             mean_delta = None if None in deltas else statistics.fmean(deltas)
-            means[key] = Score(statistics.fmean(f1s), mean_delta, "".join(sorted(set("".join(marks_)))))
+            kept = "".join(mark for mark in "*†" if mark in "".join(all_marks))  # a verdict is about one task
+            means[key] = Score(statistics.fmean(f1s), mean_delta, kept)
         tasks[f"mean over {len(tasks)} tasks"] = means
     return tasks
 
@@ -65,28 +85,26 @@ def table1(task: str, cells: Scores) -> list[Grid]:
         own = {key[1:]: score for key, score in cells.items() if key[0] == model}
         strategies = sorted({key[1] for key in own} - {BASELINE}) or [BASELINE]
         columns = [(f, strategy) for strategy in strategies for f in sorted({key[0] for key in own}, reverse=True)]
-        scale = max(0.01, *(abs(score.delta or 0) for score in own.values()))
-        rows = [[Cell(BASELINE), *(_score_cell(own.get((f, BASELINE, NO_METHOD)), scale) for f, _ in columns)]]
+        rows = [[Cell(BASELINE), *(_score_cell(own.get((f, BASELINE, NO_METHOD))) for f, _ in columns)]]
         for method in sorted({key[2] for key in own} - {NO_METHOD}, key=method_order):
-            rows.append([Cell(method), *(_score_cell(own.get((*column, method)), scale) for column in columns)])
+            rows.append([Cell(method), *(_score_cell(own.get((*column, method))) for column in columns)])
         marks = "".join(score.marks for score in own.values())
-        note = "Mean test F1 over seeds. ▲ is above the baseline, which is not a verdict."
-        note += " * Other seeds than the baseline's." * ("*" in marks) + " † Includes a collapsed run." * ("†" in marks)
+        note = " ".join(["Mean test F1 over seeds.", *(f"{m} {text}" for m, text in _MARKS.items() if m in marks)])
         header = ["method", *(f"{strategy} {percent(fraction)}" for fraction, strategy in columns)]
         grids.append(Grid(f"Table 1: {task}, {model}", header, rows, note))
     if tally := _above_baseline(cells):
-        grids[-1].note += f" Cells above the baseline in {task}, without controls: {tally}."
+        grids[-1].note += f" Cells above the baseline in {task}, by chance or not, without controls: {tally}."
     return grids
 
 
-def _score_cell(score: Score | None, scale: float) -> Cell:
+def _score_cell(score: Score | None) -> Cell:
     if score is None:
         return Cell(MISSING)
-    return Cell(f"{score.f1:.4f}{'▲' * ((score.delta or 0) > 1e-9)}{score.marks}", (score.delta or 0) / scale)
+    return Cell(f"{score.f1:.4f}{score.marks}", {"▲": "up", "▼": "down"}.get(score.marks[:1], ""))
 
 
 def _above_baseline(cells: Scores) -> str:
-    deltas = [(key[1], s.delta) for key, s in cells.items() if s.delta is not None and not is_control(key[3])]
+    deltas = [(key[1], s.delta) for key, s in cells.items() if s.delta is not None and key[3].partition(" [")[0] != CONTROL]
     total, above = Counter(f for f, _ in deltas), Counter(f for f, delta in deltas if delta > 1e-9)
     return ", ".join(f"{above[f]} of {total[f]} at {percent(f)}" for f in sorted(total, reverse=True))
 
@@ -99,7 +117,7 @@ def table2(correlations: Sequence[Correlation]) -> list[Grid]:
     """Pooled over the fractions, as in the paper. correlations.csv has each fraction too."""
 
     def cell(estimate: Estimate | None, reason: str) -> Cell:
-        return Cell(estimate_text(estimate), estimate.value) if estimate else Cell(reason)
+        return Cell(estimate_text(estimate)) if estimate else Cell(reason)
 
     pooled = [c for c in correlations if c.fraction == POOLED]
     note = (
@@ -120,14 +138,54 @@ def table2(correlations: Sequence[Correlation]) -> list[Grid]:
     ]
 
 
-def verdict_table(comparison: Comparison) -> Grid:
+def is_dropped(result: ArmResult, commitment: Commitment) -> bool:
+    """Whether a race stopped running this arm because it cannot reach --min_gain."""
+    return commitment.is_race and result.gain_at_most is not None and result.gain_at_most <= commitment.min_gain
+
+
+def _points_or_missing(value: float | None) -> str:
+    return MISSING if value is None else points(value)
+
+
+def verdict_table(comparison: Comparison, commitment: Commitment) -> Grid:
     rows = []
-    for arm, difference in comparison.paired():
+    for result, difference in comparison.paired():
         interval = " to ".join(map(points, difference.interval)) if difference.interval else MISSING
-        cells = arm.name, str(difference.seeds), points(difference.delta), interval, arm.verdict
-        rows.append(list(map(Cell, cells)))
-    note = f"F1 points from the baseline. The 95% intervals hold for all {len(comparison.arms)} arms at once."
-    return Grid(f"Verdicts: {comparison.title}", ["arm", "seeds", "change", "interval", "verdict"], rows, note)
+        seeds = f"{difference.seeds}, dropped" if is_dropped(result, commitment) else str(difference.seeds)
+        cells = result.name, seeds, points(difference.delta), interval, _points_or_missing(result.gain_at_most)
+        rows.append([*map(Cell, cells), Cell(result.verdict, {HELPS: "up", HURTS: "down"}.get(result.verdict, ""))])
+    tried = max((difference.arms_tried for _, difference in comparison.paired()), default=0)
+    note = f"F1 points from the baseline. The 95% intervals hold for all {tried} arms at once."
+    return Grid(f"Verdicts: {comparison.title}", ["arm", "seeds", "change", "interval", "at most", "verdict"], rows, note)
+
+
+def learner_table(question: Question) -> Grid:
+    rows = []
+    for c in sorted((c for c in question.comparisons if c.baseline), key=lambda c: -mean_f1(c.baseline)):
+        winner = c.winner()
+        advice = "did not learn" if c.failure else winner.name if winner else "none"
+        cells = f"{mean_f1(c.baseline):.3f}", str(len(c.arms)), _points_or_missing(c.gain_at_most), advice
+        rows.append([Cell(c.model, "text"), *map(Cell, cells)])
+    return Grid(f"Classifiers: {question.title}", ["model", "F1", "arms", "gain at most", "helps"], rows)
+
+
+def class_table(comparison: Comparison, results: Sequence[ClassResult]) -> Grid:
+    winner = comparison.winner()
+    rows = []
+    for result in results:
+        scores = [f"{f1:.3f}" for f1 in (result.f1, result.f1_with_winner) if f1 is not None]
+        rows.append(list(map(Cell, [result.name, f"{result.rows:,}", *scores, result.mistaken_for or MISSING])))
+    header = ["class", "rows", "F1", *([f"with {winner.name}"] if winner else []), "most often taken for"]
+    return Grid(f"Classes: {comparison.title}", header, rows, "Worst first. The F1 of a class with few rows is rough.")
+
+
+def suspect_table(question: Question, suspects: Sequence[Suspect]) -> Grid:
+    rows = [
+        [Cell(str(s.source_index)), Cell(s.text[:_SUSPECT_CHARACTERS], "text"), Cell(s.label), Cell(s.predicted)]
+        for s in suspects
+    ]
+    note = "Every classifier got these rows wrong in every run, most surely the first. Rows count from 0."
+    return Grid(f"Likely label errors: {question.title}", ["row", "text", "label", "models say"], rows, note)
 
 
 def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
@@ -144,5 +202,5 @@ def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
                 f"{f['seconds']:.1f}",
             ]
         rows.append(list(map(Cell, cells)))
-    header = ["method", *metrics, *["changed", "rows", "scored", "seconds"] * bool(own[0].facts)]
+    header = ["method", *metrics, *(["changed", "rows", "scored", "seconds"] if own[0].facts else [])]
     return Grid(f"Strength: {task}", header, rows, "Mean similarity to the original text. Lower is stronger.")

@@ -6,30 +6,37 @@ from rich.text import Text
 
 from augcheck.console import console, printable, say
 from augcheck.report.analysis import Report
+from augcheck.report.tables import Grid, learner_table
 
 _NOTES_SHOWN = 12
 
 
+def show_grid(grid: Grid) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for index, name in enumerate(grid.header):  # wide enough for every cell: a number is never cut
+        widest = max((len(row[index].text) for row in grid.rows), default=0)
+        table.add_column(Text(name.replace("-step ", "-step\n")), min_width=min(max(widest, 6), 24), overflow="fold")
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell.text)) for cell in row))
+    console.print(f"\n{printable(grid.title)}", style="bold")
+    console.print(table, crop=False, soft_wrap=False)
+    if grid.note:
+        say(grid.note)
+
+
 def show_tables(report: Report) -> None:
     for grid in (*report.table1, *report.table2):
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-        for index, name in enumerate(grid.header):  # wide enough for every cell: a number is never cut
-            widest = max(len(row[index].text) for row in grid.rows)
-            table.add_column(
-                Text(name.replace("-step ", "-step\n")), min_width=min(max(widest, 6), 24), overflow="fold"
-            )
-        for row in grid.rows:
-            table.add_row(*(Text(printable(cell.text)) for cell in row))
-        console.print(f"\n{printable(grid.title)}", style="bold")
-        console.print(table, crop=False, soft_wrap=False)
-        say(grid.note)
+        show_grid(grid)
 
 
 def show_answers(report: Report) -> None:
     if report.notes:
-        more = len(report.notes) - _NOTES_SHOWN
-        say("\n".join(["", *report.notes[:_NOTES_SHOWN], *[f"The report has {more} more such notes."] * (more > 0)]))
+        say("\n".join(["", *report.notes[:_NOTES_SHOWN]]))
+    if len(report.notes) > _NOTES_SHOWN:
+        say(f"The report has {len(report.notes) - _NOTES_SHOWN} more such notes.")
     for answer in report.answers:
-        say(f"\n{answer.comparison.title}")
-        console.print(printable(answer.headline), style="bold")
-        say(" ".join(answer.details))
+        show_grid(learner_table(answer.question))
+        console.print(f"\n{printable(answer.headline)}", style="bold")
+        say("\n".join(filter(None, [answer.classifier, " ".join(answer.details)])))
+        if answer.command:
+            say(f"  {answer.command}")

@@ -1,31 +1,42 @@
-"""Runs grouped into comparisons: for one task, model and fraction, every arm against the baseline."""
+"""Runs grouped into questions and comparisons, and the classifier that each question should end with.
 
-import statistics
+A question is one task at one fraction. It has a comparison for each model: every arm against that model's baseline.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from augcheck.arms import BASELINE_ARM
+from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.augment.registry import METHODS
-from augcheck.report.evidence import Run, is_control
-from augcheck.report.intervals import Difference, Runs
+from augcheck.report.evidence import Run
+from augcheck.statistics import selection
+from augcheck.statistics.intervals import HELPS, UNCLEAR, Difference, differences
+from augcheck.statistics.samples import Sample
+from augcheck.statistics.scores import beats_guessing
+
+DECISIVE = 0.03  # once no arm can gain more F1 than this, the answer is "do not augment"
+Runs = Mapping[int, Run]  # by seed
 
 
 @dataclass
-class Arm:
-    strategy: str
-    method: str
+class ArmResult:
+    arm: Arm
     runs: Runs
     difference: Difference | None  # None where no seed has a baseline
-    over_copy: Difference | None = None  # for an arm that helps
+    over_control: Difference | None = None  # for an arm that helps, where the control ran
 
     @property
     def name(self) -> str:
-        return f"{self.method} ({self.strategy})"
+        return self.arm.name
 
     @property
     def verdict(self) -> str:
-        return self.difference.verdict if self.difference else "unclear"
+        return self.difference.verdict if self.difference else UNCLEAR
+
+    @property
+    def gain_at_most(self) -> float | None:
+        return self.difference.gain_at_most if self.difference else None
 
 
 @dataclass
@@ -34,55 +45,130 @@ class Comparison:
     model: str
     fraction: float
     baseline: Runs
-    arms: list[Arm]
+    arms: list[ArmResult]
+    failure: str  # how the baseline failed to learn, if it did; then no arm has a verdict or a bound
 
     @property
     def title(self) -> str:
-        rows = next((run.rows for run in self.baseline.values() if run.rows), None)
-        return f"{self.task}, {self.model}, {percent(self.fraction)} of the training rows" + f" ({rows or 0:,})" * bool(
-            rows
-        )
+        if self.fraction == 1:
+            return f"{self.task}, {self.model}"
+        return f"{self.task}, {self.model}, {percent(self.fraction)} of the training rows"
 
-    def paired(self) -> list[tuple[Arm, Difference]]:
+    @property
+    def rows(self) -> int | None:
+        return next((run.rows for run in self.baseline.values() if run.rows), None)
+
+    @property
+    def gain_at_most(self) -> float | None:
+        """No method that has a bound gains more than this."""
+        methods = [result for result in self.arms if not result.arm.is_control] or self.arms
+        return max((bound for result in methods if (bound := result.gain_at_most) is not None), default=None)
+
+    def paired(self) -> list[tuple[ArmResult, Difference]]:
         """Largest gain first."""
-        return sorted(((arm, arm.difference) for arm in self.arms if arm.difference), key=lambda pair: -pair[1].delta)
+        found = [(result, result.difference) for result in self.arms if result.difference]
+        return sorted(found, key=lambda pair: -pair[1].delta)
+
+    def winner(self) -> ArmResult | None:
+        """The arm to use with this model: rather one that also beats the control than one with a larger mean."""
+        helping = [result for result, difference in self.paired() if difference.verdict == HELPS]
+        beating = [result for result in helping if result.over_control and result.over_control.verdict == HELPS]
+        return next(iter(beating or helping), None)
+
+    def best_f1(self) -> float:
+        """The baseline's F1, plus the winner's gain if there is one."""
+        winner = self.winner()
+        return mean_f1(self.baseline) + (winner.difference.delta if winner and winner.difference else 0.0)
+
+
+@dataclass
+class Question:
+    task: str
+    fraction: float
+    comparisons: list[Comparison]
+
+    @property
+    def title(self) -> str:
+        return self.task if self.fraction == 1 else f"{self.task}, {percent(self.fraction)} of the training rows"
+
+    def leader(self) -> Comparison:
+        """The comparison of the best model that learned or, failing that, of the best that has a baseline."""
+        with_baseline = [comparison for comparison in self.comparisons if comparison.baseline]
+        if not with_baseline:
+            return self.comparisons[0]
+        return max(with_baseline, key=lambda comparison: (not comparison.failure, comparison.best_f1()))
+
+    def honest_f1(self) -> float | None:
+        """The leader's F1, less the luck that it had in being chosen."""
+        leader = self.leader()
+        if not leader.baseline:
+            return None
+        rivals = [comparison for comparison in self.comparisons if comparison.baseline]
+        candidates = [sample(comparison.baseline) for comparison in rivals]
+        if leader.winner():
+            candidates += [sample(result.runs) for comparison in rivals for result in comparison.arms]
+        return min(selection.score_after_choosing(candidates), leader.best_f1())
 
 
 def percent(fraction: float) -> str:
     return f"{fraction * 100:g}%"
 
 
+def sample(runs: Runs) -> Sample:
+    return {seed: run.observation for seed, run in runs.items()}
+
+
 def mean_f1(runs: Runs) -> float:
-    return statistics.fmean(run.f1 for run in runs.values())
+    return sum(run.f1 for run in runs.values()) / len(runs)
 
 
 def method_order(method: str) -> tuple[int, str]:
     """The paper's order, then the others."""
-    name = method.partition(" [")[0]
+    name = method.partition(" [")[0].partition("(")[0]
     return list(METHODS).index(name) if name in METHODS else len(METHODS), method
 
 
-def compare(runs: Iterable[Run]) -> list[Comparison]:
-    groups: dict[tuple[str, str, float], dict[tuple[str, str], dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
+def ask(runs: Iterable[Run], arms_tried: int = 0) -> list[Question]:
+    """`arms_tried` may be more than the arms that have runs: one that was passed over or given up still counts."""
+    grouped: dict[tuple[str, float], dict[str, dict[Arm, dict[int, Run]]]] = defaultdict(dict)
     for run in runs:
-        groups[run.task, run.model, run.fraction][run.strategy, run.method][run.seed] = run
-    comparisons = []
-    for key, by_arm in sorted(groups.items()):
-        baseline = by_arm.pop(BASELINE_ARM, {})
-        arms = [
-            Arm(
-                strategy,
-                method,
-                by_arm[strategy, method],
-                Difference.between(by_arm[strategy, method], baseline, len(by_arm)),
-            )
-            for strategy, method in sorted(by_arm, key=lambda arm: (arm[0], method_order(arm[1])))
-        ]
-        helping = [arm for arm in arms if arm.verdict == "helps" and not is_control(arm.method)]
-        for arm in helping:
-            controls = [other for other in arms if is_control(other.method) and other.strategy == arm.strategy]
-            if controls:  # of several, the strongest
-                control = max(controls, key=lambda other: mean_f1(other.runs))
-                arm.over_copy = Difference.between(arm.runs, control.runs, len(helping))
-        comparisons.append(Comparison(*key, baseline, arms))
-    return comparisons
+        grouped[run.task, run.fraction].setdefault(run.model, {}).setdefault(run.arm, {})[run.seed] = run
+    questions = []
+    for (task, fraction), by_model in sorted(grouped.items()):
+        tried = max(arms_tried, sum(len(by_arm.keys() - {BASELINE_ARM}) for by_arm in by_model.values()))
+        comparisons = [_compare(task, model, fraction, by_model[model], tried) for model in sorted(by_model)]
+        questions.append(Question(task, fraction, comparisons))
+    return questions
+
+
+def _compare(task: str, model: str, fraction: float, by_arm: Mapping[Arm, Runs], arms_tried: int) -> Comparison:
+    baseline = by_arm.get(BASELINE_ARM, {})
+    arms = sorted(by_arm.keys() - {BASELINE_ARM}, key=lambda arm: (arm.strategy, method_order(arm.method_label)))
+    found = differences(sample(baseline), [sample(by_arm[arm]) for arm in arms], arms_tried)
+    if failure := _failure_to_learn(baseline):
+        found = [difference and replace(difference, noise=None) for difference in found]
+    results = [ArmResult(arm, by_arm[arm], difference) for arm, difference in zip(arms, found, strict=True)]
+
+    helping = [result for result in results if result.verdict == HELPS and not result.arm.is_control]
+    for result in helping:
+        controls = [other for other in results if other.arm.is_control and other.arm.strategy == result.arm.strategy]
+        if controls:  # of several, the strongest
+            control = max(controls, key=lambda other: mean_f1(other.runs))
+            (result.over_control,) = differences(sample(control.runs), [sample(result.runs)], len(helping))
+    return Comparison(task, model, fraction, baseline, results, failure)
+
+
+def _failure_to_learn(baseline: Runs) -> str:
+    """Why most of these runs are no classifier, or nothing."""
+    reasons = []
+    for run in baseline.values():
+        own = run.predictions
+        if "loss not finite" in run.flags:
+            reasons.append("its loss was not finite")
+        elif own is None:
+            reasons += ["it collapsed"] if run.flags else []
+        elif len(set(own.predicted.tolist())) == 1:
+            reasons.append("it predicts one class for every row")
+        elif not beats_guessing(own.labels, own.predicted, own.groups):
+            reasons.append("it does not do clearly better than guessing")
+    return max(reasons, key=reasons.count) if len(reasons) > len(baseline) / 2 else ""

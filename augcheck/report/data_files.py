@@ -1,0 +1,88 @@
+"""The report's numbers for other programs: answer.json and the CSV files."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from augcheck import store
+from augcheck.arms import BASELINE_ARM
+from augcheck.console import printable
+from augcheck.data.cells import to_csv_cell
+from augcheck.report.advice import Answer
+from augcheck.report.analysis import Report
+from augcheck.report.imported import SCORE_COLUMNS
+from augcheck.report.verdicts import ArmResult
+from augcheck.strength.arguments import METRICS
+
+_ARM_COLUMNS = ["task", "model", "fraction", "strategy", "method"]
+
+
+def score_rows(report: Report) -> list[list[Any]]:
+    return sorted(
+        [run.task, run.model, run.fraction, run.arm.strategy, run.arm.method_label, run.seed, run.f1, "; ".join(run.flags)]
+        for run in report.evidence.runs
+    )
+
+
+def answer_entry(answer: Answer) -> dict[str, Any]:
+    arm = answer.recommended.arm if answer.recommended else BASELINE_ARM
+    gain = answer.recommended.difference if answer.recommended else None
+    return {
+        "task": answer.question.task,
+        "fraction": answer.question.fraction,
+        "decision": answer.decision.value,
+        "model": answer.comparison.model,
+        "strategy": arm.strategy,
+        "method": arm.method_label,
+        "f1": answer.f1,
+        "gain": list(gain.interval) if gain and gain.interval else None,
+        "gain_at_most": answer.comparison.gain_at_most,
+        "headline": answer.headline,
+    }
+
+
+def write(report: Report, folder: Path) -> None:
+    store.write_json(folder / "answer.json", [answer_entry(answer) for answer in report.answers])
+    has_flags = any(run.flags for run in report.evidence.runs)
+    columns = [*SCORE_COLUMNS, "flags"] if has_flags else SCORE_COLUMNS
+    _csv(folder / "scores.csv", columns, (row[: len(columns)] for row in score_rows(report)))
+    _csv(
+        folder / "strength.csv",
+        ["task", "method", *METRICS],
+        sorted([s.task, s.method, *(s.means.get(metric) for metric in METRICS)] for s in report.evidence.strengths),
+    )
+    _csv(
+        folder / "table1.csv",
+        [*_ARM_COLUMNS, "f1", "delta"],
+        ([task, *key, score.f1, score.delta] for task, cells in report.scores.items() for key, score in cells.items()),
+    )
+    _csv(
+        folder / "verdicts.csv",
+        [*_ARM_COLUMNS, "seeds", "delta", "ci_low", "ci_high", "verdict", "gain_at_most"],
+        ([c.task, c.model, c.fraction, *_verdict_cells(result)] for c in report.comparisons for result in c.arms),
+    )
+    estimates = [f"{name}{end}" for name in ("pearson", "spearman") for end in ("", "_low", "_high")]
+    rows = []
+    for c in report.correlations:
+        pearson, spearman = (estimate or (None, None, None) for estimate in (c.pearson, c.spearman))
+        rows.append([c.task, c.model, c.fraction, c.strategy, c.metric, *pearson, *spearman, c.methods, c.reason])
+    _csv(folder / "correlations.csv", [*_ARM_COLUMNS[:4], "metric", *estimates, "methods", "reason"], rows)
+
+
+def _verdict_cells(result: ArmResult) -> list[Any]:
+    difference = result.difference
+    numbers = [difference.seeds, difference.delta, *(difference.interval or (None, None))] if difference else [0, None, None, None]
+    return [result.arm.strategy, result.arm.method_label, *numbers, result.verdict, result.gain_at_most]
+
+
+def _csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return round(value, 10)
+        return to_csv_cell(printable(value)) if isinstance(value, str) else value
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(map(cell, row) for row in rows)
