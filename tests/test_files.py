@@ -37,15 +37,15 @@ def text_file(name, text):
     return name
 
 
-def sheet(rows, *others):
+def sheet(*sheets):
     book = Workbook()
-    for row in rows:
-        book.active.append(row)
-    for row in book.active:
-        for cell in row:
-            cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
-    for other in others:
-        book.create_sheet().append(other)
+    for rows in sheets:
+        page = book.create_sheet()
+        for row in rows:
+            page.append(row)
+        for row in page:
+            for cell in row:
+                cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
     book.save("f.xlsx")
     return "f.xlsx"
 
@@ -66,6 +66,10 @@ FORMS = {
     "empty rows": lambda: write_csv("f.csv", [(), HEADER, *ROWS[:9], (), ("", ""), (" ",), *ROWS[9:], ()]),
     "empty columns": lambda: write_csv("f.csv", [(*row, "", "") for row in (HEADER, *ROWS)]),
     "title": lambda: write_csv("f.csv", [("Reviews",), ("Exported", "2 May"), (), HEADER, *ROWS]),
+    "title with a column's name": lambda: sheet([("Category", "Restaurants"), HEADER, *ROWS]),
+    "quoted title": lambda: write_csv("f.csv", [("Reviews",), HEADER, *ROWS], quoting=1, lineterminator="\n"),
+    "dated title, unknown names": lambda: write_csv("f.csv", [("Exported", "2 May"), ("Meinung", "Urteil"), *ROWS]),
+    "long names": lambda: write_csv("f.csv", [("Free text that was given", "Coded by me"), *ROWS]),
     "title, unknown names": lambda: write_csv("f.csv", [("Reviews", ""), ("Meinung", "Urteil"), *ROWS], delimiter=";"),
     "label column named like a class": lambda: write_csv("f.csv", [("text", "neg"), *ROWS]),
     "no header": lambda: write_csv("f.csv", ROWS),
@@ -195,6 +199,8 @@ def test_other_encodings_are_named_not_guessed():
         ("f.csv", 'text,label\na b,x\n"open,y\ne f,x\n', "line 3: a quotation mark opens"),
         ("f.csv", "title,note,label\na b,c d,x\ne f,g h,y\ni j,k l,x\n", "give --text_column.*'title'.*'note'"),
         ("f.csv", "text,text,label\na b,c d,x\ne f,g h,y\ni j,k l,x\n", "give --text_column"),
+        ("f.csv", "text,topic,note\na b,x,\nc d,y,odd\ne f,z,\n", "give --label_column"),
+        ("f.csv", "0,text,x\n1,c d,y\n2,e f,y\n", "line 1: cannot tell .* --header"),
         ("f.csv", "just one column\nof plain text\nand more\n", "one column only"),
         ("f.jsonl", '{"text": "a", "label": 1}\n{"text": oops}\n', "line 2: not valid JSON"),
         ("f.jsonl", '{"text": ["a", "b"], "label": 1}\n{"text": "c", "label": 0}', "row 1: 'text' holds a list"),
@@ -217,7 +223,13 @@ def test_ambiguous_or_broken_files_name_the_cause(name, text, message):
 
 def test_a_workbook_with_two_tables_is_refused():
     with pytest.raises(UserError, match="several sheets"):
-        load(sheet([HEADER, *ROWS], HEADER))
+        load(sheet([HEADER, *ROWS], [HEADER, *ROWS]))
+
+
+def test_a_sheet_of_remarks_is_passed_over_and_named():
+    corpus = load(sheet([("Read me",), ("Labelled in May",)], [HEADER, *ROWS]))
+    assert rows_of(corpus) == ROWS and corpus.notes == ["f.xlsx: read the sheet 'Sheet2', and not 'Sheet1'."]
+    assert rows_of(load(sheet([HEADER, *ROWS], [("label", "meaning"), ("pos", "liked it")]))) == ROWS
 
 
 def test_one_class_cannot_be_trained_on():

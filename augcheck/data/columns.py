@@ -185,4 +185,8 @@ def _holds_text(table: Table, column: str) -> bool:
 
 def _holds_labels(table: Table, column: str) -> bool:
     cells = _sample(table, column)
+    if (
+        column not in table.classes and len(set(cells)) == len(cells) and "" in table.columns[column]
+    ):  # a few remarks, each different
+        return False
     return column in table.classes or 0 < len(set(cells)) <= max(2, len(cells) / 2)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Literal
 
 from augcheck.data import limits
 from augcheck.data.headers import TITLE_ROWS
@@ -29,7 +30,7 @@ class Dialect:
 
     def records(self, lines: Iterable[str], strict: bool = True) -> Iterator[Record]:
         """Yield the rows that are not blank."""
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
             lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=self.spaced, strict=strict
         )
@@ -56,13 +57,26 @@ def own_dialect(sample: str) -> Dialect | None:
     if not first_line.startswith('"'):
         return None
     for delimiter in ",\t":
-        rows = [cells for _, cells in Dialect(delimiter).try_on(sample)]
-        if rows and all(len(cells) == len(rows[0]) for cells in rows[:-1]):
-            quoted = ['"' + cell.replace('"', '""') + '"' for cell in rows[0]]
-            second_line = sample[len(first_line) + 1 :]
-            if first_line == delimiter.join(quoted) and (len(quoted) > 1 or second_line.startswith('"')):
-                return Dialect(delimiter)
+        dialect = Dialect(delimiter)
+        records = dialect.try_on(sample)
+        if len(records) < 2:
+            continue
+        header = delimiter.join('"' + name.replace('"', '""') + '"' for name in records[0][1])
+        # The last record may be cut short by the end of the sample.
+        regular = all(len(cells) == len(records[0][1]) for _, cells in records[:-1])
+        # Above unquoted lines, one quoted cell is a title or a text.
+        quoted_below = len(records[0][1]) > 1 or sample.startswith('"', len(first_line) + 1)
+        if first_line == header and regular and quoted_below and _is_well_quoted(sample, dialect, records[-1][0]):
+            return dialect
     return None
+
+
+def _is_well_quoted(sample: str, dialect: Dialect, last_line: int) -> bool:
+    try:
+        list(dialect.records(io.StringIO(sample, newline=None)))
+    except BadQuote as error:
+        return error.args[0] >= last_line
+    return True
 
 
 def detect(sample: str, suffix: str, names: set[str], delimiter: str | None) -> Dialect:

@@ -12,6 +12,7 @@ from augcheck.errors import require, some
 
 TITLE_ROWS = 20  # how far down a header is looked for
 _EVIDENCE_ROWS = 5_000
+_SURE_NAMES = {"text", "label"}  # other column names, such as "comment" or "y", are also texts or labels
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -39,44 +40,62 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _recurring(rows: Sequence[list[str]], index: int) -> set[int]:
+def _recurring(rows: Sequence[list[str]], index: int, layout: Layout) -> set[int]:
     """Return the columns whose cell in this row comes again below. A label does that, and a column's name does not."""
-    cells = [cell.strip().casefold() for cell in rows[index]]
+    below = [row for row in rows[index + 1 :] if row != rows[index]]
     found = set()
-    for row in rows[index + 1 :]:
-        if row != rows[index]:
-            for column, (cell, other) in enumerate(zip(cells, row, strict=False)):
-                if cell and cell == other.strip().casefold():
-                    found.add(column)
+    for column, cell in enumerate(map(str.strip, rows[index])):
+        values = (row[column].strip() for row in below if column < len(row))
+        if key(cell) not in layout.names:  # the text "review" says nothing against the name "Review"
+            cell, values = cell.casefold(), (value.casefold() for value in values)
+        if cell and cell in values:
+            found.add(column)
     return found
 
 
 def _named_header(rows: Sequence[list[str]], start: int, layout: Layout) -> int | None:
-    """Find the first row with an expected column name. Only titles stand above it, so a data row ends the search."""
+    """Find the row with expected column names. Only titles stand above it, so a data row ends the search."""
     found = None
     for index in range(start, min(len(rows), TITLE_ROWS)):
         cells = rows[index]
         if index > start and _filled(cells) < 2:
             continue
-        recurring = _recurring(rows, index)
-        names = sum(key(cell) in layout.names for column, cell in enumerate(cells) if column not in recurring)
-        if names and index == start and not _is_title(rows, index):
-            return index
-        if names > 1 or (names and found is None and not recurring and not any(map(_NUMBER.fullmatch, cells))):
+        recurring = _recurring(rows, index, layout)
+        names = _names(cells, recurring, layout)
+        if index == start and names:
             found = index
-            if not _is_title(rows, index):
-                break
-        elif (recurring or not layout.labelled) and not _is_title(rows, index, dated=False):
+        elif found is None:
+            if len(names) > 1 or (names and not recurring and not any(map(_NUMBER.fullmatch, cells))):
+                found = index
+        elif len(names) > 1 and (names & _SURE_NAMES or _may_be_title(rows, found)):
+            found = index  # the earlier row was a title with a word such as "Review" in it
+        if found == index and len(names) > 1:
+            break
+        if found != index and (recurring or not layout.labelled) and not _is_narrow(rows, index):
             break
     return found
 
 
-def _is_title(rows: Sequence[list[str]], index: int, dated: bool = True) -> bool:
-    """Tell whether a row may be a title: it is narrower than the table, or it has a date or a number in a cell."""
-    usual = Counter(map(_filled, rows[index + 1 : index + TITLE_ROWS])).most_common(1)
-    if usual and _filled(rows[index]) < usual[0][0] and len(rows[index]) < max(map(len, rows[index:TITLE_ROWS])):
-        return True
-    return dated and any(re.search(r"(?<![\w.])\d", cell) for cell in rows[index])
+def _names(cells: Sequence[str], recurring: set[int], layout: Layout) -> set[str]:
+    """Return the expected names in a row. One that comes again below is data, unless a sure name stands beside it."""
+    names = set(map(key, cells)) & layout.names
+    unique = {key(cell) for column, cell in enumerate(cells) if column not in recurring} & names
+    return names if unique and names & _SURE_NAMES else unique
+
+
+def _is_narrow(rows: Sequence[list[str]], index: int) -> bool:
+    """Tell whether a row ends before the rows below it do."""
+    below = rows[index + 1 : index + TITLE_ROWS]
+    return _width(rows[index]) < min(map(_width, below[len(below) // 2 :]), default=0)
+
+
+def _width(cells: Sequence[str]) -> int:
+    return max(column for column, cell in enumerate(cells) if cell.strip()) + 1
+
+
+def _may_be_title(rows: Sequence[list[str]], index: int) -> bool:
+    """Tell whether a row is narrower than the table, or has a date or a number in it."""
+    return _is_narrow(rows, index) or any(re.search(r"\b\d", cell) for cell in rows[index])
 
 
 def _find_start(rows: Sequence[list[str]], layout: Layout) -> tuple[int, _Kind]:
@@ -92,6 +111,10 @@ def _find_start(rows: Sequence[list[str]], layout: Layout) -> tuple[int, _Kind]:
     if layout.header:
         return start, _Kind.HEADER
     kind = _first_row_kind(rows, start, layout, named is not None)
+    if layout.labelled and kind == _Kind.LIKELY_HEADER and named is None and _may_be_title(rows, start):
+        below = _first_row_kind(rows, start + 1, layout, named=False) if len(rows) > start + 3 else _Kind.DATA
+        if below in (_Kind.HEADER, _Kind.LIKELY_HEADER):  # as under the title `Exported, 2 May`
+            return start + 1, _Kind.LIKELY_HEADER
     if layout.labelled or kind == _Kind.HEADER:
         return start, kind
     # Without labels nothing shows that a row is data, and a header read as a text does less harm than a lost text.
@@ -104,24 +127,40 @@ def _first_row_kind(rows: Sequence[list[str]], start: int, layout: Layout, named
     numbered = [str(column) for column in range(len(cells))]
     if len(cells) > 1 and cells in (numbered, ["", *numbered[:-1]]):  # pandas names columns so by default
         return _Kind.HEADER
-    recurring = _recurring(rows, start)
+    recurring = _recurring(rows, start, layout)
     if named:
-        names = {key(cell) for column, cell in enumerate(cells) if column not in recurring} & layout.names
-        if not recurring or len(names) > 1:
+        names = _names(cells, recurring, layout)
+        if len(names) > 1 or not (recurring or any(map(_NUMBER.fullmatch, cells))):
             return _Kind.HEADER
         # `message,spam` names two columns, or is a short text with its label.
-        return _Kind.LIKELY_HEADER if names & {"text", "label"} else _Kind.UNCLEAR
+        return _Kind.LIKELY_HEADER if recurring and names & _SURE_NAMES else _Kind.UNCLEAR
     if recurring or any(_NUMBER.fullmatch(cell) for cell in cells):
         return _Kind.DATA
     for column in range(len(cells)):
-        values = [row[column].strip() for row in below if column < len(row) and row[column].strip()]
+        values = _values(below, column)
         if len(values) > 1 and all(map(_NUMBER.fullmatch, values)):  # a word above numbers is their name
             return _Kind.HEADER
     if any(" " in cell and cell.endswith((".", "!")) for cell in cells):
         return _Kind.LIKELY_DATA
-    if any(len(cell.split()) > 3 and not cell.endswith(("?", ":", ")")) for cell in cells) and len(cells) > 1:
-        return _Kind.UNCLEAR
+    long = [cell for cell in cells if len(cell.split()) > 3 and not cell.endswith(("?", ":", ")"))]
+    if long and any(_is_spelt_like(cell, below, column) for column, cell in enumerate(cells) if cell not in long):
+        return _Kind.UNCLEAR  # a text and a rare label, or a long name and a short one
     return _Kind.LIKELY_HEADER
+
+
+def _is_spelt_like(cell: str, rows: Sequence[list[str]], column: int) -> bool:
+    """Tell whether a column's values repeat as labels do, and one has the cell's letter case and number of words."""
+
+    def shape(text: str) -> tuple[int, bool, bool]:
+        return len(text.split()), text.islower(), text.isupper()
+
+    values = _values(rows, column)
+    like_labels = len(values) > len(rows) / 2 and len(set(values)) < len(values)
+    return like_labels and shape(cell) in map(shape, values)
+
+
+def _values(rows: Sequence[list[str]], column: int) -> list[str]:
+    return [row[column].strip() for row in rows if column < len(row) and row[column].strip()]
 
 
 def rows_above_body(rows: Sequence[list[str]], layout: Layout) -> int:

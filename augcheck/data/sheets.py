@@ -3,11 +3,12 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 from augcheck.data import headers, limits
 from augcheck.data.cells import from_xlsx_cell
-from augcheck.data.tables import Rows, Table, cell_text
+from augcheck.data.tables import Rows, Table, cell_text, key
 from augcheck.errors import UserError, brief, require, some
 
 # It stands in for a formula's missing value until the table has its columns. No cell of a sheet can hold it.
@@ -26,19 +27,38 @@ def read(file: str, layout: headers.Layout) -> Table:
         sheets = _filled_sheets(file)
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:  # broken XML is a SyntaxError
         raise UserError(f"{file} is not an xlsx file ({brief(error)}). Export it again.") from None
-    require(len(sheets) < 2, f"{file} has several sheets with data ({some(list(sheets))}). Save one on its own.")
-    sheet = next(iter(sheets.values()), {})
+    require(sheets, f"{file} has no rows.")
+    title = _choose_sheet(sheets, file, layout)
+    sheet = sheets[title]
     positions = sorted({column for cells in sheet.values() for column in cells})
     limits.check_size(len(sheet), len(positions), file)
     records = [(line, [cells.get(column, "") for column in positions]) for line, cells in sheet.items()]
     table = headers.to_table(file, records, layout, "row", positions)
     require(not any(_UNCOMPUTED in name for name in table.columns), f"The header of {file} has {_UNCOMPUTED_REASON}")
+    if others := [repr(other) for other in sheets if other != title]:
+        table.notes.append(f"{file}: read the sheet {title!r}, and not {some(others)}.")
     for name, cells in table.columns.items():
         if rows := [row for row, cell in enumerate(cells) if cell == _UNCOMPUTED]:
             table.unreadable[name] = Rows(rows, _UNCOMPUTED_REASON)
             for row in rows:
                 cells[row] = ""
     return table
+
+
+def _choose_sheet(sheets: dict[str, _Sheet], file: str, layout: headers.Layout) -> str:
+    """Choose the one sheet that is most like a table of texts. Others may hold remarks or a list of the labels."""
+
+    def rank(sheet: _Sheet) -> int:
+        top = list(islice(sheet.values(), headers.TITLE_ROWS))
+        needed = 2 if layout.labelled else 1
+        if any(len(set(map(key, cells.values())) & layout.names) >= needed for cells in top):
+            return 2
+        return 1 if sum(len(cells) >= needed for cells in top) > len(top) / 2 else 0
+
+    ranks = {title: rank(sheet) for title, sheet in sheets.items()}
+    best = [title for title in sheets if ranks[title] == max(ranks.values())]
+    require(len(best) == 1, f"{file} has several sheets with data ({some(best)}). Save one on its own.")
+    return best[0]
 
 
 def _filled_sheets(file: str) -> dict[str, _Sheet]:
@@ -54,11 +74,7 @@ def _filled_sheets(file: str) -> dict[str, _Sheet]:
             if (title, cell.row, cell.column) in formulas:
                 uncomputed = cell.value is None and cell.data_type == "n"  # a formula that gives "" has the type "str"
                 _put(sheets, title, cell, _UNCOMPUTED if uncomputed else cell.value)
-    return {
-        title: dict(sorted(sheet.items()))
-        for title, sheet in sheets.items()
-        if len(sheets) == 1 or any(text != _UNCOMPUTED for cells in sheet.values() for text in cells.values())
-    }
+    return {title: dict(sorted(sheet.items())) for title, sheet in sheets.items()}
 
 
 def _put(sheets: dict[str, _Sheet], title: str, cell: Any, value: object) -> None:
