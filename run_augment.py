@@ -1,17 +1,23 @@
-"""Augment a task's training rows, and save one dataset per method.
+"""Augment the rows of a file or task, and save one dataset per method.
 
 python run_augment.py --task mrpc --method eda back_translation --output_dir aug
 python run_augment.py --train_file reviews.csv --method all --preview 5
+python run_augment.py --train_file reviews.csv --method 'eda(rate=0.05,num_copies=4)' --output_file rows.csv
 """
 
+from pathlib import Path
+
 from augcheck import cli
-from augcheck.augment import hub, registry, run
+from augcheck.augment import export, hub, registry, run
 from augcheck.augment.arguments import AugmentArguments, MethodOptions
 from augcheck.augment.engine import Augmenter
+from augcheck.augment.llm.cost import llm_cost
 from augcheck.augment.preview import preview
 from augcheck.console import say
 from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Corpus, Example
 from augcheck.data.load import load_corpus
+from augcheck.data.writing import check_writable, write_table
 from augcheck.errors import require
 
 
@@ -19,29 +25,64 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
     if args.list_methods:
         say(registry.listing())
         return
-    require(args.preview >= 0, "--preview needs a number of rows.")
-    hub.check_flags(args.hub_dataset_id, args.push_to_hub, args.public)
+    check_flags(args, data, options)
     methods = registry.resolve(args.method)
     corpus = load_corpus(data)
+    todo = {method: rows_to_do(corpus, Augmenter(method, options, args.seed), args) for method in methods}
     for method in methods:  # refuse now, not after an hour of other methods
-        settings = run.settings_for(corpus, Augmenter(method, options, args.seed))
-        folder = run.folder_for(args.output_dir, method.name)
-        if args.preview or not run.reusable(folder, settings, args.overwrite) or args.overwrite:
-            registry.precheck(method, options)
+        if todo[method]:
+            registry.precheck(method, options, corpus)
     say("\n".join(corpus.describe()))
+    for phrase in run.unmatched_phrases(corpus, options):
+        say(f"--protect {phrase!r} matches no row.")
 
     sets = []
     for method in methods:
-        augmenter = Augmenter(method, options, args.seed)
-        if args.preview:
+        augmenter = Augmenter(method, options, args.seed)  # one at a time, so that each model is freed
+        if method.balance or method.filter:
+            say(f"{method.name}: all copies are written. It is `augcheck` that balances and filters them, in each run.")
+        if args.dry_run:
+            say(f"{method.name}: {len(todo[method]):,} source rows to augment.")
+            if cost := llm_cost(corpus, augmenter, todo[method]):
+                say(cost)
+        elif args.preview:
             preview(corpus, augmenter, args.preview)
         else:
             sets.append(run.make_set(corpus, augmenter, args.output_dir, remake=args.overwrite))
             say(run.summary(sets[-1]))
 
+    if args.output_file and sets:
+        copies = {made.method: made.copies_of(corpus.train, corpus) for made in sets}
+        write_table(export.rows_with_copies(corpus, copies), Path(args.output_file))
+        say(f"Wrote the source rows and {sum(map(len, copies.values())):,} copies to {args.output_file}")
     if args.hub_dataset_id and sets:
         configs = hub.push(sets, corpus, args.hub_dataset_id, args.public)
         say(f"Pushed {', '.join(configs)} to {args.hub_dataset_id} ({'public' if args.public else 'private'})")
+
+
+def check_flags(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
+    require(args.preview >= 0, "--preview needs a number of rows.")
+    hub.check_flags(args.hub_dataset_id, args.push_to_hub, args.public)
+    folder = next(path for path in (Path(args.output_dir), *Path(args.output_dir).absolute().parents) if path.exists())
+    require(folder.is_dir(), f"{folder} is a file. Name a folder in --output_dir.")
+    if args.output_file:
+        require(not args.preview, "--preview writes nothing. Leave it out, or leave out --output_file.")
+        output = Path(args.output_file)
+        check_writable(output)
+        inputs = [data.train_file, data.validation_file, data.test_file, options.label_descriptions]
+        is_input = output.exists() and any(file and Path(file).exists() and output.samefile(file) for file in inputs)
+        require(not is_input, f"{output} is an input of this command. Choose another --output_file.")
+
+
+def rows_to_do(corpus: Corpus, augmenter: Augmenter, args: AugmentArguments) -> list[Example]:
+    """The source rows that the method's set does not cover yet."""
+    if args.preview:
+        return corpus.train
+    folder = run.folder_for(args.output_dir, augmenter.method.name)
+    existing = run.reusable(folder, run.settings_for(corpus, augmenter), args.overwrite)
+    if existing is None or args.overwrite:
+        return corpus.train
+    return [row for row in corpus.train if row.source_index not in existing.covered]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Without a connection, go straight to the cache. The Hub client would first retry each file for half a minute."""
+"""Do not wait long for the Hub: go straight to the cache without a connection, and give up on a silent one."""
 
 import sys
 from collections.abc import Iterator
@@ -6,10 +6,31 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_SILENCE = 120  # seconds
+
+
+@contextmanager
+def time_limited() -> Iterator[None]:
+    """Give a timeout to the Hub client's requests that have none, which is all of them except file downloads."""
+    from huggingface_hub import get_session
+
+    def limit(request: Any) -> None:
+        given = request.extensions.get("timeout", {})
+        request.extensions["timeout"] = {
+            key: given.get(key) or _SILENCE for key in ("connect", "read", "write", "pool")
+        }
+
+    hooks = get_session().event_hooks["request"]
+    hooks.append(limit)
+    try:
+        yield
+    finally:
+        hooks.remove(limit)
+
 
 @contextmanager
 def offline_if_unreachable(name: str) -> Iterator[None]:
-    """Around the loading of a model or dataset, which is a local path or a Hub id."""
+    """Wrap the loading of a model or dataset. Offline, the client would retry each file for half a minute."""
     from huggingface_hub import constants
 
     switches: list[Any] = []
@@ -19,7 +40,8 @@ def offline_if_unreachable(name: str) -> Iterator[None]:
     for module in switches:
         module.HF_HUB_OFFLINE = True
     try:
-        yield
+        with time_limited():
+            yield
     finally:
         for module in switches:
             module.HF_HUB_OFFLINE = False

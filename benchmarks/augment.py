@@ -31,7 +31,8 @@ parser.add_argument("--rival_python", default=".venv-nlpaug/bin/python")
 parser.add_argument("--translator", default="google/flan-t5-small", help="A prompted model.")
 parser.add_argument("--only", default="", help="Run the methods whose name matches this pattern.")
 args = parser.parse_args()
-train = load_task("mrpc", args.data_dir).train
+corpus = load_task("mrpc", args.data_dir)
+train = corpus.train
 vectors = resources.nltk_package(resources.WORD2VEC) / "pruned.word2vec.txt"
 
 
@@ -48,7 +49,7 @@ def ours(method, examples, **options):
     gc.collect()
     gc.freeze()  # or a collection over earlier methods' models could land in this one's time
     started = time.perf_counter()
-    texts = [text for chunk in augmenter.chunks(examples) for text in augmenter(chunk)]
+    texts = [copy.text for chunk in augmenter.chunks(examples) for copy in augmenter(chunk, corpus)]
     return len(texts) / (time.perf_counter() - started), words_changed(examples, texts)
 
 

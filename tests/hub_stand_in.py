@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.private, self.files, self.blobs, self.commits, self.refuse = None, {}, {}, 0, False
+        self.conflicts = []  # for each coming commit, the status that refuses it, or None
 
     @property
     def sha(self):
@@ -92,6 +93,8 @@ class Handler(BaseHTTPRequestHandler):
                 {"objects": [o | {"actions": {"upload": {"href": f"{hub.url}/lfs/{o['oid']}"}}} for o in objects]}
             )
         if "/commit/" in path:
+            if hub.conflicts and (status := hub.conflicts.pop(0)):
+                return self.reply({"error": "another commit came first"}, status)
             return self.reply({"error": "no write access"}, 403) if hub.refuse else self.commit(body)
         return self.reply([] if "/paths-info/" in path else {})
 

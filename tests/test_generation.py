@@ -1,14 +1,18 @@
-"""Back-translation, abstractive summaries and chat paraphrases."""
+"""Back-translation, abstractive summaries, and the decoding that they share with local chat models."""
+
+import shutil
+from types import SimpleNamespace
 
 import pytest
 import torch
 from augmenting import augmenter_for, texts_from
-from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig, Qwen2Config
 
-from augcheck.augment.methods import chat, generation, translation
+from augcheck.augment.methods import generation, memory, translation
 from augcheck.augment.spans import Row
 from augcheck.augment.style import Style, sentences
 from augcheck.nn.decoding import decode
+from augcheck.nn.hardware import Hardware
 
 TEXTS = ["The film was great.", "Bad.", "The soup was dull, said guest 3 at home.", "Dogs bark.", "The book was poor."]
 
@@ -104,37 +108,62 @@ def test_german_leftovers_and_lost_clauses_are_rejected():
     assert not translation.is_translated("The film.", source)
 
 
+def test_a_translation_that_gains_a_negation_is_rejected():
+    assert not translation.is_translated("The film was not very good.", "The film was very good.")
+
+
+def test_a_models_wish_for_beams_is_declined_openly(tiny, capsys):
+    shutil.copytree(tiny("marian"), "beams")
+    GenerationConfig.from_pretrained("beams", num_beams=4).save_pretrained("beams")
+    augmenter = augmenter_for("back_translation", forward_model="beams", backward_model=tiny("marian"))
+    augmenter.load()
+    assert capsys.readouterr().out.count("num_beams=4, which augcheck does not use") == 1
+    assert "no beam search" in augmenter.method.recipe(augmenter.options, 0)["decoding"]
+
+
 @pytest.mark.parametrize(
-    ("reply", "answer"),
+    ("device", "offered", "trained_in", "precision", "options"),
     [
-        ('Sure! Here is a reworded version:\n\n"The soup was chilly."\nHope that helps!', "The soup was chilly."),
-        ("Paraphrase: The soup was chilly.", "The soup was chilly."),
-        ("I'm sorry, I cannot do that.", ""),
+        ("cuda", "bf16", "bfloat16", "bf16", {}),
+        ("cuda", "fp16", "bfloat16", "fp32", {}),
+        ("cuda", "fp16", "float32", "fp16", {}),
+        ("cpu", "fp32", "bfloat16", "fp32", {"attn_implementation": "eager"}),
     ],
 )
-def test_chat_around_a_paraphrase_is_removed(reply, answer):
-    assert chat.answer_only(reply, "The soup was cold.") == answer
+def test_a_gpu_gets_the_librarys_attention_and_a_precision_that_it_has(device, offered, trained_in, precision, options):
+    config = {"model_type": "llama", "dtype": trained_in}
+    hardware, chosen = generation.loading_choices(config, Hardware(device, "card", offered, ""))
+    assert (hardware.precision, chosen) == (precision, options)
 
 
-def test_a_paraphrase_that_loses_the_negation_is_rejected():
-    assert chat.answer_only("The soup was warm.", "The soup wasn't warm.") == ""
-    assert chat.answer_only("The soup was not hot.", "The soup wasn't warm.") == "The soup was not hot."
+def test_decoding_keeps_away_from_cudnn_attention(tiny):
+    model, enabled = AutoModelForCausalLM.from_pretrained(tiny("gpt2")), []
+    model.register_forward_pre_hook(lambda *_: enabled.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    decode(model, torch.tensor([[5]]), torch.tensor([[1]]), [None], [1], ())
+    assert enabled == [False] and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_batches_on_a_gpu_follow_its_free_memory(monkeypatch):
+    def budget(device, gigabytes):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (gigabytes * 2**30, 80 * 2**30))
+        config = Qwen2Config(hidden_size=1536, num_hidden_layers=28)
+        return memory.batch_tokens(
+            SimpleNamespace(device=torch.device(device), dtype=torch.bfloat16, config=config), 3072
+        )
+
+    assert budget("cuda", 2) < budget("cpu", 2) == 3072 < budget("cuda", 16) < budget("cuda", 70)
 
 
 def test_real_prompted_models():
     texts = ["A man is purchasing a small automobile", "it 's a long road ."]
-    translated = augment("back_translation", texts, forward_model="google/flan-t5-small", num_copies=2)
-    assert translated[0] != texts[0] and translated[0].startswith("A man") and not translated[0].endswith(".")
-    assert all(text.islower() and text.endswith(" .") for text in translated[2:])
+    translated = augment("back_translation", texts, forward_model="google/flan-t5-small", num_copies=6)
+    likeliest, *sampled = translated[:6]
+    assert likeliest != texts[0] and likeliest.startswith("A man") and not likeliest.endswith(".")
+    assert set(sampled) - {texts[0], likeliest}  # a sample that fell back to the original would not count
+    assert set(translated[7:]) - {texts[1]} and all(text.islower() and text.endswith(" .") for text in translated[6:])
 
     story = (
         "The council met on Monday. It agreed to build a new bridge over the river. Work on the bridge starts in May."
     )
     (summary,) = augment("summarization", [story], summary_model="google/flan-t5-small")
     assert len(summary) < len(story) and "bridge" in summary
-
-
-def test_a_real_chat_model():
-    texts = ["The movie was very long and quite boring.", "My aunt chopped a large onion for the soup."]
-    new = augment("llm_paraphrase", texts, llm_model="HuggingFaceTB/SmolLM2-135M-Instruct")
-    assert new != texts and "onion" in new[1] and all("\n" not in text and ":" not in text for text in new)

@@ -12,7 +12,10 @@ import yaml
 from datasets import load_from_disk
 from helpers import BERT_TINY, ROOT, finish, reviews, start, write_csv
 from hub_stand_in import REPO, Hub
+from huggingface_hub import HfApi
 from transformers import AutoModel, AutoTokenizer
+
+from augcheck import offline
 
 
 @pytest.fixture
@@ -58,8 +61,22 @@ def test_a_failed_push_can_be_repeated_and_is_private_with_a_config_and_card_per
     _, metadata, card = hub.files["README.md"].decode().split("---", 2)
     assert [config["config_name"] for config in yaml.safe_load(metadata)["configs"]] == ["reviews-aeda", "reviews-copy"]
     assert card.count("## `reviews-aeda`") == card.count("## `reviews-copy`") == 1
-    assert '"rows": 28' in card and '"neg"' in card and f'load_dataset("{REPO}", "reviews-copy"' in card
+    assert '"rows": 40' in card and '"neg"' in card and f'load_dataset("{REPO}", "reviews-copy"' in card
     assert "Secret" not in card
+
+
+def test_a_push_that_meets_another_commit_is_tried_again(hub):
+    hub.conflicts = [409, None, 412]  # the rows, the rows again, and the card
+    push(hub, "--method", "aeda(rate=0.5)")
+    assert not hub.conflicts and "aeda(rate=0.5)" in hub.files["README.md"].decode()
+
+
+def test_a_hub_that_never_answers_is_given_up(monkeypatch):
+    monkeypatch.setattr(offline, "_SILENCE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent, offline.time_limited():
+        api = HfApi(endpoint=f"http://127.0.0.1:{silent.getsockname()[1]}", token=False)
+        with pytest.raises(Exception, match="timed out"):
+            api.dataset_info(REPO)
 
 
 def test_an_existing_public_repository_needs_the_flag(hub):

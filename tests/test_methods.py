@@ -4,6 +4,7 @@ import functools
 import gzip
 import re
 import struct
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from helpers import BERT_TINY, reviews
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from augcheck import resources
+from augcheck import diff, resources
 from augcheck.augment import registry
 from augcheck.augment.methods import english, masked, vectors
 from augcheck.augment.spans import Row, find_words
@@ -109,6 +110,86 @@ def test_edits_spread_evenly_at_the_stated_rate(name, rate):
     assert all(abs(1 - kept[word] / 2000 - rate) < 0.04 for word in TWELVE.split())
 
 
+@pytest.mark.parametrize("name", ["char_substitution", "w2v_substitution", "synonym_substitution", "word_deletion"])
+@pytest.mark.parametrize("rate", [0.02, 0.1])
+def test_the_realised_rate_is_the_asked_one_on_short_rows(name, rate):
+    words = "Big movies often show strange people buying large quick automobiles".split()
+    texts = variants(name, " ".join(words), 800, rate=rate)
+    assert sum(len(set(words) - set(text.split())) for text in texts) / 8000 == pytest.approx(rate, rel=0.2)
+
+
+def test_a_low_rate_inserts_few_marks():
+    assert 0.1 < sum(text != TWELVE for text in variants("aeda", TWELVE, 400, rate=0.02)) / 400 < 0.35
+
+
+MARKUP = [
+    "don&#39;t",
+    '<a href="x.html" class="big link">',
+    "</a>",
+    "Www.example.org",
+    "example.com/good-film",
+    "FTP://files.example.org/new",
+    "<img alt='a good film' hidden/>",
+    "<!-- old good note -->",
+    "caf&eacute;",
+    "(docs/good.html)",
+]
+
+
+@pytest.mark.parametrize("name", [*LOCAL, "nlpaug:KeyboardAug", "string:capwords"])
+def test_markup_and_addresses_stay_whole(name):
+    source = "I {} like {}this place{}, see {} or {} and {} now. {} {} The {} has [good food]{}.".format(*MARKUP)
+    for text in variants(name, source, 4, rate=1.0):
+        assert [part for part in MARKUP if part not in text] == [], text
+
+
+def test_ordinary_signs_are_not_taken_for_markup():
+    assert Row("I <3 it: 2 < 3 and 5 > 4, R&D is fine.So is a.m. [sic]", "key").protected == []
+
+
+@pytest.mark.parametrize("name", ["word_deletion", "char_substitution", "word_paraphrase", "string:capwords"])
+@pytest.mark.parametrize("phrase", ["n't", "N’T"])
+def test_a_word_that_holds_a_protected_phrase_stays(name, phrase):
+    for text in variants(name, "I don't like it and I can’t stay", rate=1.0, protect=(phrase,)):
+        assert "don't" in text and "can’t" in text
+
+
+def test_what_a_phrase_protects():
+    row = Row("No refunds, I know: 我们很好", "key", protect=["refund", "no", "很好"])
+    assert [span.text for span in row.protected] == ["No", "refunds", "很好"]
+
+
+@pytest.mark.parametrize("name", ["subject_object_switch", "word_deletion", "string:capwords"])
+def test_ten_times_the_text_takes_about_ten_times_as_long(name):
+    def seconds(characters):
+        started = time.process_time()
+        variants(name, "@ana likes Bob. He isn't hers. " * (characters // 31), 1, protect=("n't",))
+        return time.process_time() - started
+
+    seconds(100)  # loads the method
+    assert seconds(100_000) < 25 * seconds(10_000)
+
+
+def test_a_sentence_with_a_thousand_clauses_is_summarised():
+    assert variants("summarization", "dog likes cat and " * 1500, 1)[0].startswith("dog likes cat")
+
+
+def test_a_long_difference_spells_both_texts_and_marks_only_the_changes():
+    words = [f"w{i}" for i in range(3000)]
+    old, new = " ".join(words), " ".join(word for i, word in enumerate(words) if i % 100 > 29)
+    assert ["".join(side) for side in zip(*diff.pieces(old, new), strict=True)] == [old, new]
+    assert {kind for kind, _ in diff.marked(old, new)} == {"same", "removed"}
+
+
+def test_a_checkpoint_without_a_masked_language_head_is_refused(tiny):
+    from transformers import AutoModel, AutoTokenizer
+
+    for auto_class in AutoModel, AutoTokenizer:
+        auto_class.from_pretrained(tiny("bert")).save_pretrained("bare")
+    with pytest.raises(UserError, match="lacks weights that predicting words needs"):
+        variants("bert_substitution", "The film was great.", bert_model="bare")
+
+
 def test_fillers_and_marks_only_add():
     fillers = variants("stammering_insertion", TWELVE, 2000)
     assert {re.sub(r"\b(um|uh|er) ", "", text) for text in fillers} == {TWELVE}
@@ -135,9 +216,15 @@ def test_only_the_new_word_changes_and_in_the_old_ones_case(name):
 
 
 @pytest.mark.parametrize("name", SUBSTITUTIONS)
-def test_articles_follow_the_new_word(name):
-    for text in variants(name, "It was an enormous error and a big problem.", 30):
-        assert all(article == article_for(word) for article, word in re.findall(r"\b(an?) (\w+)", text)), text
+def test_articles_follow_the_new_word(name, tiny):
+    # A trained model would choose words that suit the old article.
+    options = {"rate": 0.5, "bert_model": tiny("bert"), "lm_model": tiny("bert")}
+    texts = variants(name, "It was an enormous error, a big problem, a total mistake and an old auto.", 60, **options)
+    pairs = {pair for text in texts for pair in re.findall(r"\b(an?) ([a-z]+)", text)}
+    spelled_as_spoken = {(article, word) for article, word in pairs if not word.startswith(("h", "u", "eu", "on", "x"))}
+    assert all((article == "an") == (word[0] in "aeiou") for article, word in spelled_as_spoken), pairs
+    articles = {tuple(re.findall(r"\b(an?) ", text)) for text in texts}
+    assert {found for found in articles if len(found) == 4} - {("an", "a", "a", "an")}  # some article had to change
 
 
 def test_articles_go_by_sound():
@@ -206,7 +293,7 @@ def test_a_long_text_is_edited_to_its_end():
     ],
 )
 def test_known_results(name, text, expected):
-    assert variants(name, text, 1) == [expected]
+    assert variants(name, text, 1, rate=1.0) == [expected]
 
 
 @pytest.mark.parametrize("form", ["glove.txt", "word2vec.txt", "word2vec.bin"])
@@ -215,7 +302,7 @@ def test_users_own_vectors(form):
     head = b"" if form == "glove.txt" else b"2 2\n"
     cell = (lambda v: struct.pack("<2f", *v)) if form.endswith("bin") else (lambda v: b"%f %f " % v)
     Path(form).write_bytes(head + b"".join(word.encode() + b" " + cell(v) + b"\n" for word, v in table.items()))
-    assert variants("w2v_substitution", "Hund !", 1, vectors=form) == ["Wolf !"]
+    assert variants("w2v_substitution", "Hund !", 1, vectors=form, rate=1.0) == ["Wolf !"]
 
 
 def test_the_neighbour_shortlist_equals_an_exact_search():
@@ -263,16 +350,3 @@ def test_nlpaug_still_needs_its_shim():
 
     method = getattr(TokenizersBackend, "_convert_token_to_id", None)
     assert method in (None, TokenizersBackend.convert_tokens_to_ids)
-
-
-def test_a_users_function(monkeypatch):
-    Path("mine.py").write_text(
-        "def shout(text): return text.upper()\ndef roll(text, rng): return f'{text} {rng.random()}'\n"
-        "def blank(text): return ''\ndef wrong(text): return [text]\n"
-    )
-    monkeypatch.syspath_prepend(".")
-    assert variants("mine:shout", "to New York now", 1, protect=("New York",)) == ["TO New York NOW"]
-    assert len(set(variants("mine:roll", "x", 3))) == 3
-    assert variants("mine:blank", "x", 1) == ["x"]
-    with pytest.raises(UserError, match="must return a string"):
-        variants("mine:wrong", "x")

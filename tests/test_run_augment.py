@@ -5,10 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from augmenting import corpus_of
 from datasets import ClassLabel, load_from_disk
-from helpers import ROOT, finish, reviews, start, wait_for, write_csv
+from helpers import ROOT, finish, read_csv, reviews, start, wait_for, write_csv
 
+from augcheck.augment.export import rows_with_copies
 from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
 
 
@@ -31,7 +34,7 @@ def test_a_task_keeps_its_label_names(call):
 
 def test_five_copies_are_five_rows_and_are_counted(call):
     file = write_csv("f.csv", [("text", "label"), ("Thanks.", "a"), ("It does not matter.", "b")])
-    out = call("run_augment", "--train_file", file, "--method", "word_paraphrase", "--num_copies", 5).out
+    out = call("run_augment", "--train_file", file, "--method", "word_paraphrase", "--num_copies", 5, "--rate", 1).out
     assert "10 rows: 1 changed, 5 unchanged, 4 repeat" in out
     info = json.loads(Path("aug/word_paraphrase/augcheck.json").read_text())["info"]
     assert [info[name] for name in ("rows", "changed", "unchanged", "repeats")] == [10, 1, 5, 4]
@@ -48,6 +51,46 @@ def test_equal_work_is_reused_and_other_work_is_never_overwritten_silently(call,
     assert Path("aug/word_deletion/state.json").stat().st_mtime_ns == stamp
     call(*command, "--overwrite")
     assert set(load_from_disk("aug/word_deletion")["original_text"]) <= {text for text, _ in reviews(200, seed=1)}
+
+
+def test_a_users_notes_survive_overwrite(call, data):
+    call("run_augment", *data, "--method", "copy")
+    Path("aug/copy/notes.txt").write_text("mine")
+    call("run_augment", *data, "--method", "copy", "--num_copies", 2, "--overwrite")
+    assert Path("aug/copy/notes.txt").read_text() == "mine" and len(load_from_disk("aug/copy")) == 400
+
+
+def test_a_phrase_that_matches_no_row_is_reported(call, data):
+    out = call("run_augment", *data, "--method", "copy", "--protect", "GUEST", "gust").out
+    assert "--protect 'gust' matches no row" in out and "GUEST" not in out
+
+
+def test_the_output_file_has_every_row_and_column_and_then_the_copies(call):
+    rows = [("007", "one two", "a", "x"), ("008", "no label", "", "y"), ("009", "three four", "b", "z")]
+    file = write_csv("f.csv", [("id", "text", "label", "source_index"), *rows])
+    command = "run_augment", "--train_file", file, "--method", "copy", "stammering_insertion(rate=0,num_copies=2)"
+    call(*command, "--output_file", "out/rows.csv")
+    written = read_csv("out/rows.csv")
+    assert list(written[0]) == ["id", "text", "label", "source_index", "augmented_by", "source_index_"]
+    assert [tuple(row.values()) for row in written] == [
+        *((*row, "", str(index)) for index, row in enumerate(rows)),
+        *((*rows[index], "copy", str(index)) for index in (0, 2)),
+        *((*rows[index], "stammering_insertion(rate=0.0,num_copies=2)", str(index)) for index in (0, 0, 2, 2)),
+    ]
+    before = Path(file).read_bytes()
+    call(*command, "--output_file", "out/../f.csv", "--overwrite", fails="is an input of this command")
+    assert Path(file).read_bytes() == before
+
+
+def test_rows_of_a_task_and_rows_from_elsewhere_are_exported_with_their_own_labels():
+    corpus = corpus_of([("good", "pos"), ("bad", "neg")])
+    copies = {"flip": [Example(0, "not good", 0)], "label_names": [Example(-1, "pos", 1)]}
+    assert rows_with_copies(corpus, copies) == {
+        "text": ["good", "bad", "not good", "pos"],
+        "label": ["pos", "neg", "neg", "pos"],
+        "augmented_by": ["", "", "flip", "label_names"],
+        "source_index": [0, 1, 0, None],
+    }
 
 
 def test_a_users_own_folder_is_left_alone(call, data):
@@ -77,6 +120,9 @@ def test_preview_and_listing_write_nothing(call, data):
         ("--train_file reviews.csv --method copy bert_substitution --bert_model ./nowhere", "no model folder"),
         ("--train_file reviews.csv --method copy nlpaug:KeybordAug", "Unknown nlpaug augmenter"),
         ("--train_file reviews.csv --method copy --push_to_hub", "OWNER/NAME"),
+        ("--train_file reviews.csv --method copy --output_file rows.docx", "which format"),
+        ("--train_file reviews.csv --method copy --output_dir reviews.csv", "is a file"),
+        ("--train_file reviews.csv --method copy llm_generate --llm_url localhost:80", "a whole address"),
         ("--method copy", "exactly one of"),
     ],
 )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from augcheck import resources
-from augcheck.augment.methods import chat, external, phrases, rules, summaries, synonyms, syntax, translation
+from augcheck.augment.llm import generate, paraphrase
+from augcheck.augment.methods import external, phrases, rules, summaries, synonyms, syntax, translation
 from augcheck.augment.spans import Editor
 from augcheck.augment.writers import Writer
 
@@ -30,6 +31,8 @@ def _if_a_model_summarises(arguments: Arguments, copies: int) -> bool:
 
 
 def _named_models(arguments: Arguments) -> list[str]:
+    if arguments.get("llm_url"):  # the server loads that model
+        return []
     return [value for name, value in arguments.items() if value and name.endswith("_model")]
 
 
@@ -48,6 +51,7 @@ class Entry:
     models: Callable[[Arguments], list[str]] = _named_models
     language_data: tuple[str, ...] = ()  # names for `resources.fetch`
     data_replaced_by: str | None = None  # the option with which the language data is not needed
+    decodes: bool = False  # whether its models generate text, so that the recipe should say how
     shows_other_rows: bool = False  # whether a copy is made from more rows than its own source row
 
 
@@ -167,6 +171,7 @@ PAPER = [
         rows_per_second=10,
         is_random=_after_the_first_copy,
         models=translation.models,
+        decodes=True,
     ),
     Entry(
         "summarization",
@@ -178,6 +183,7 @@ PAPER = [
         is_random=_if_a_model_summarises,
         language_data=(resources.SPACY_MODEL,),
         data_replaced_by="summary_model",
+        decodes=True,
     ),
 ]
 NLPAUG = Entry(
@@ -208,12 +214,24 @@ _OTHERS = [
     Entry("aeda", rules.aeda, "Inserts punctuation marks, up to one for every three words.", rate=1 / 3, english=False),
     Entry(
         "llm_paraphrase",
-        chat.paraphrase,
+        paraphrase.paraphrase,
         "Has a chat model reword each sentence.",
-        needs="--llm_model",
-        options=("llm_model", "augment_precision"),
+        needs="--llm_model, here or at --llm_url",
+        options=("llm_model", "llm_url", "llm_concurrency", "augment_precision"),
         rows_per_second=1,
         is_random=_after_the_first_copy,
+        decodes=True,
+    ),
+    Entry(
+        "llm_generate",
+        generate.generate,
+        "Has a chat model write a new example of each row's class.",
+        needs="--llm_model, here or at --llm_url; --label_descriptions helps",
+        options=("llm_model", "llm_url", "label_descriptions", "llm_concurrency", "augment_precision"),
+        english=False,
+        rows_per_second=1,
+        decodes=True,
+        shows_other_rows=True,
     ),
 ]
 METHODS = {entry.name: entry for entry in [*PAPER, *_OTHERS, NLPAUG, FUNCTION]}

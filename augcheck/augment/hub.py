@@ -2,13 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from augcheck import store
 from augcheck.data.augmented import AugmentedSet
 from augcheck.data.corpus import Corpus
 from augcheck.errors import UserError, brief, require
+from augcheck.offline import time_limited
+
+_PAUSES = 0.5, 1, 2, 4, 8  # seconds before each further try
 
 _INTRODUCTION = """# Augmented training data
 
@@ -21,7 +26,8 @@ data, and `original_text` is the text before the edit.
 @contextmanager
 def _talking_to(repo: str) -> Iterator[None]:
     try:
-        yield
+        with time_limited():
+            yield
     except UserError:
         raise
     except Exception as error:  # the Hub client and its HTTP library have many types
@@ -29,6 +35,21 @@ def _talking_to(repo: str) -> Iterator[None]:
             f"Could not push to {repo} ({brief(error)}). Check the connection and `hf auth login`, then repeat the "
             "command: finished sets are on disk and are not made again."
         ) from error
+
+
+def _despite_conflicts(commit: Callable[[], object]) -> None:
+    """Try again when the Hub answers that another commit is under way (409) or came first (412)."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    for pause in _PAUSES:
+        try:
+            commit()
+            return
+        except HfHubHTTPError as error:
+            if error.response.status_code not in (409, 412):
+                raise
+        time.sleep(pause)
+    commit()
 
 
 def check_flags(repo: str | None, push: bool, public: bool) -> None:
@@ -39,7 +60,7 @@ def check_flags(repo: str | None, push: bool, public: bool) -> None:
 
 
 def push(sets: Sequence[AugmentedSet], corpus: Corpus, repo: str, public: bool) -> list[str]:
-    """Returns the configs' names."""
+    """Push each set with its part of the card, and return the names of the configs."""
     from datasets import load_from_disk
     from huggingface_hub import HfApi
 
@@ -54,13 +75,14 @@ def push(sets: Sequence[AugmentedSet], corpus: Corpus, repo: str, public: bool) 
             f"{repo} is private, and --public would not change that. Leave the flag out, or make it public on the Hub.",
         )
         for made in sets:
-            load_from_disk(str(made.folder)).push_to_hub(repo, _config(made), split="train", private=not public)
-            _describe(made, corpus, repo)
+            rows = load_from_disk(str(made.folder))
+            _despite_conflicts(partial(rows.push_to_hub, repo, _config(made), split="train", private=not public))
+            _despite_conflicts(partial(_describe, made, corpus, repo))
     return [_config(made) for made in sets]
 
 
 def _config(made: AugmentedSet) -> str:
-    return store.slug(made.manifest.settings["task"], made.method)
+    return f"{store.slug(made.manifest.settings['task'])}-{made.folder.name}"
 
 
 def _describe(made: AugmentedSet, corpus: Corpus, repo: str) -> None:
@@ -70,10 +92,11 @@ def _describe(made: AugmentedSet, corpus: Corpus, repo: str) -> None:
     api, config, info = HfApi(), _config(made), made.manifest.info
     head = api.dataset_info(repo).sha
     card = DatasetCard(HfFileSystem(skip_instance_cache=True).read_text(f"datasets/{repo}@{head}/README.md", "utf-8"))
+    # Protected phrases are often names, and one that no row contains would be published by the card alone.
+    settings = made.recipe | {"protect": f"{len(made.recipe['protect'])} phrases"}
     facts = {
         "method": made.method,
-        # Protected phrases are often names, and one that no row contains would be published by the card alone.
-        "settings": made.recipe | {"protect": f"{len(made.recipe['protect'])} phrases"},
+        "settings": {name: value for name, value in settings.items() if not name.endswith("llm_url")},
         "labels": corpus.labels,
         "counts": {name: info[name] for name in ("rows", "changed", "unchanged", "repeats")},
         "augcheck": made.manifest.versions["augcheck"],

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from augcheck.augment.engine import Copy
+from augcheck.augment.llm.replies import plain
 from augcheck.data.corpus import Corpus
 from augcheck.errors import require
 
@@ -32,6 +33,16 @@ def as_table(corpus: Corpus, copies: Sequence[Copy], with_shown: bool) -> pa.Tab
     columns |= added
     schema = Features({name: feature for name, (feature, _) in columns.items()}).arrow_schema
     return pa.table([values for _, values in columns.values()], schema=schema)
+
+
+def without_repeats(table: pa.Table, text_column: str) -> pa.Table:
+    """Of generated rows with the same text, keep the first. A table of edited rows has no `shown`, and stays whole."""
+    if table.column_names[-1] != "shown":
+        return table
+    first: dict[str, int] = {}
+    for position, text in enumerate(table[text_column].to_pylist()):
+        first.setdefault(plain(text), position)
+    return table.take(pa.array(first.values(), pa.int64()))
 
 
 def count(table: pa.Table, text_column: str) -> dict[str, int]:

@@ -8,12 +8,12 @@ from typing import Any
 from augcheck import resources, store
 from augcheck.augment import catalogue, writers
 from augcheck.augment.arguments import MAX_COPIES, MethodOptions
-from augcheck.augment.methods import external
+from augcheck.augment.methods import generation, user_code
 from augcheck.errors import UserError, require
 
 BALANCED_COPIES = 4  # balancing chooses among a row's copies, so it needs several
 SHARED_SETTINGS = "num_copies", "balance", "filter"  # these hold for the whole method, whichever step names them
-_SOURCES = "_model", "_file", "vectors"  # how the names of options end that hold a model or a file
+_SOURCES = "_model", "_file", "vectors", "descriptions"  # how the names of options end that hold a model or a file
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,15 @@ class Step:
 
     def recipe(self, options: MethodOptions) -> dict[str, Any]:
         recipe = self.arguments(options)
+        recipe.pop("llm_concurrency", None)  # it changes only the speed
         for name, value in recipe.items():
-            if value and name.endswith(_SOURCES):
+            is_on_a_server = name == "llm_model" and recipe["llm_url"]
+            if value and name.endswith(_SOURCES) and not is_on_a_server:
                 recipe[name] = store.identify(value)
         if self.entry == catalogue.FUNCTION:
-            recipe["code"] = external.code_of(self.name)
+            recipe["code"] = user_code.fingerprint(self.name)
+        if self.entry.decodes and self.entry.models(self.arguments(options)):
+            recipe["decoding"] = generation.DECODING
         return recipe
 
     def build(self, options: MethodOptions) -> writers.Writer:

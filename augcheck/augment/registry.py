@@ -7,7 +7,9 @@ from pathlib import Path
 from augcheck.augment import catalogue
 from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.catalogue import METHODS
+from augcheck.augment.descriptions import read_descriptions
 from augcheck.augment.method import SHARED_SETTINGS, Method, Step
+from augcheck.data.corpus import Corpus
 from augcheck.errors import UserError, require, unknown
 from augcheck.nn.loading import read_config
 
@@ -78,14 +80,16 @@ def _entry(name: str, spec: str) -> catalogue.Entry:
     return METHODS[name]
 
 
-def precheck(method: Method, options: MethodOptions) -> None:
-    """Refuse what can be seen to be wrong before any method has run."""
+def precheck(method: Method, options: MethodOptions, corpus: Corpus | None = None) -> None:
+    """Refuse what can be seen to be wrong before any method has run. With the corpus, labels are checked too."""
     for model in method.models(options):
         read_config(model)
     for step in method.steps:
         for name, value in step.arguments(options).items():
-            if value and name in ("vectors", "ppdb_file"):
+            if value and name in ("vectors", "ppdb_file", "label_descriptions"):
                 require(Path(value).is_file(), f"There is no file {value}. Check --{name}.")
+            if value and name == "label_descriptions" and corpus:
+                read_descriptions(value, corpus.labels)
         if step.entry in (catalogue.FUNCTION, catalogue.NLPAUG):
             step.build(options)
 

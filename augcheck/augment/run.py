@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from augcheck import store
-from augcheck.augment import layout
+from augcheck.augment import layout, protection
+from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.engine import Augmenter
 from augcheck.console import progress, say
 from augcheck.data.augmented import COVERED, KIND, AugmentedSet
@@ -70,6 +71,12 @@ def _comparable(found: store.Manifest, settings: dict[str, Any]) -> tuple[dict[s
     )
 
 
+def unmatched_phrases(corpus: Corpus, options: MethodOptions) -> list[str]:
+    """The --protect phrases that occur in no row, and so are probably mistyped."""
+    patterns = {phrase: protection.phrase_pattern(phrase) for phrase in options.protect}
+    return [phrase for phrase, pattern in patterns.items() if not any(pattern.search(row.text) for row in corpus.train)]
+
+
 def augment_rows(corpus: Corpus, augmenter: Augmenter) -> pa.Table:
     """The copies of every source row, in the layout of a set, without writing one."""
     tables = []
@@ -77,7 +84,7 @@ def augment_rows(corpus: Corpus, augmenter: Augmenter) -> pa.Table:
         for chunk in augmenter.chunks(corpus.train):
             tables.append(_table_of(chunk, corpus, augmenter))
             advance(len(chunk))
-    return pa.concat_tables(tables)
+    return layout.without_repeats(pa.concat_tables(tables), corpus.columns.text)
 
 
 def _table_of(examples: Sequence[Example], corpus: Corpus, augmenter: Augmenter) -> pa.Table:
@@ -106,7 +113,7 @@ def make_set(
             old = None
             shutil.rmtree(partial, ignore_errors=True)
         covered = old.covered if old else frozenset()
-        todo = [row for row in (corpus.train if examples is None else examples) if row.source_index not in covered]
+        todo = [row for row in examples or corpus.train if row.source_index not in covered]
         if old and not todo:
             return old
         chunks = _write_chunks(corpus, augmenter, todo, partial / store.fingerprint(settings))
@@ -157,11 +164,12 @@ def _save(
 ) -> None:
     tables = [pa.ipc.open_file(pa.memory_map(str(file))).read_all() for file in chunks]  # mapped: they stay on disk
     seconds = sum(float(table.schema.metadata[b"seconds"]) for table in tables)
-    table = pa.concat_tables(tables) if tables else layout.as_table(corpus, [], with_shown=False)
     if old:
         seconds += old.manifest.info["seconds"]
-        if len(old.table):
-            table = pa.concat_tables([table, old.table]).sort_by("source_index")  # stable: copies keep their order
+        tables.insert(0, old.table)  # first, so that a row which runs have used is never dropped as a repeat
+    table = layout.without_repeats(pa.concat_tables(tables), corpus.columns.text)
+    if old:
+        table = table.sort_by("source_index")  # stable, so copies keep their order
     info = layout.count(table, corpus.columns.text) | {
         "without_copy": len(covered) - pc.count_distinct(table["source_index"]).as_py(),
         "seconds": round(seconds, 2),

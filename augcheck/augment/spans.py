@@ -2,10 +2,14 @@
 
 import functools
 import random
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import regex
+
+from augcheck.augment import protection
 
 
 class Span(NamedTuple):
@@ -23,25 +27,34 @@ _WORD = regex.compile(
         )(?: [ ](?i: n['’]t | ['’](?:s|t|re|ve|ll|d|m) )(?![\w'’]) )?""",
     regex.VERBOSE,
 )
-_ALWAYS_PROTECTED = regex.compile(
-    r"""\b(?:https?://|www\.)[^\s<>"]*[^\s<>".,;:!?)\]']     # URLs
-      | (?<![\w.+-])[\w.+-]+@\w[\w.-]*\w | (?<!\w)@\w+       # addresses and mentions
-      | -[lr][rcs]b- | </?[a-z][a-z0-9]*\ ?/?> | &\#?\w+;    # a treebank's brackets, and HTML""",
-    regex.VERBOSE | regex.IGNORECASE,
-)
-_MAY_HOLD_PROTECTED = regex.compile(r"[@<&]|://|www\.|[bB]-|WWW\.")
-
-
-@functools.cache
-def _phrase_pattern(phrase: str) -> regex.Pattern[str]:
-    """Whole words only, except in scripts that are written without spaces."""
-    edge = r"(?!(?<={0}){0})".format(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]")
-    body = r"\s+".join(map(regex.escape, phrase.split()))
-    return regex.compile(edge + body + edge, regex.IGNORECASE | regex.VERSION1)
 
 
 def find_words(text: str) -> list[Span]:
     return [Span(match.start(), match.end(), match[0]) for match in _WORD.finditer(text)]
+
+
+def _overlapping(spans: Sequence[Span], start: int, end: int) -> Sequence[Span]:
+    """Those of `spans`, which are in order and do not overlap each other, that reach in between two positions."""
+    first = bisect_right(spans, start, key=lambda span: span.end)
+    return spans[first : bisect_left(spans, end, key=lambda span: span.start)]
+
+
+def _protected(text: str, phrases: Sequence[str]) -> list[Span]:
+    """The spans that must stay, in order. Those that overlap are joined."""
+    places = list(protection.addresses_and_markup(text))
+    matches = [match for phrase in phrases for match in protection.phrase_pattern(phrase).finditer(text)]
+    words = find_words(text) if matches else []
+    for match in matches:
+        places.append(match.span())
+        if not protection.UNSPACED_SCRIPT.search(match[0]):  # there a "word" is a whole clause
+            places += [(word.start, word.end) for word in _overlapping(words, *match.span())]
+    joined: list[list[int]] = []
+    for start, end in sorted(places):
+        if joined and start < joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], end)
+        else:
+            joined.append([start, end])
+    return [Span(start, end, text[start:end]) for start, end in joined]
 
 
 class Row:
@@ -50,8 +63,7 @@ class Row:
     def __init__(self, text: str, key: str, copy: int = 0, protect: Sequence[str] = ()) -> None:
         self.text, self.copy = text, copy
         self.rng = random.Random(f"{key}/{copy}")
-        patterns = [_ALWAYS_PROTECTED] * bool(_MAY_HOLD_PROTECTED.search(text)) + list(map(_phrase_pattern, protect))
-        self.protected = [Span(m.start(), m.end(), m[0]) for pattern in patterns for m in pattern.finditer(text)]
+        self.protected = _protected(text, protect)
 
     @functools.cached_property
     def words(self) -> list[Span]:
@@ -59,12 +71,13 @@ class Row:
         words = find_words(self.text)
         return [word for word in words if not self.touched(word)] if self.protected else words
 
-    def touched(self, span: Span) -> list[Span]:
-        return [kept for kept in self.protected if span.start < kept.end and kept.start < span.end]
+    def touched(self, span: Span) -> Sequence[Span]:
+        """The protected spans that this one overlaps."""
+        return _overlapping(self.protected, span.start, span.end)
 
     def quota(self, rate: float, total: int) -> int:
-        """`rate` of `total`, rounded at random so that the mean is exact, but at least one."""
-        return max(int(rate * total + self.rng.random()), 1) if rate and total else 0
+        """`rate` of `total`, rounded at random so that the mean over many rows is exact. It may be zero."""
+        return int(rate * total + self.rng.random())
 
     def shuffled(self, spans: Iterable[Span]) -> list[Span]:
         spans = list(spans)
@@ -76,13 +89,18 @@ class Row:
         parts: list[str] = []
         done = 0
         for edit in sorted(edits):
-            kept = [span.text for span in self.touched(edit)] if self.protected else []
-            whole = not kept or all(edit.start <= span.start and span.end <= edit.end for span in self.touched(edit))
-            if edit.start >= done and whole and all(edit.text.count(text) >= kept.count(text) for text in kept):
+            if edit.start >= done and (not self.protected or self.spares_protected(edit)):
                 parts += self.text[done : edit.start], edit.text
                 done = edit.end
         result = "".join(parts) + self.text[done:]
         return result if result.strip() else self.text
+
+    def spares_protected(self, edit: Edit) -> bool:
+        """Whether the edit replaces protected spans only whole, and by a text that has them all again."""
+        touched = self.touched(edit)
+        if any(span.start < edit.start or edit.end < span.end for span in touched):
+            return False
+        return all(edit.text.count(text) >= count for text, count in Counter(span.text for span in touched).items())
 
 
 Editor = Callable[[Sequence[Row]], list[list[Edit]]]

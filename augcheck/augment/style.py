@@ -1,5 +1,6 @@
 """Make new words look like the text around them: case, articles, and a treebank's spacing."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _CONSONANT_SOUND = regex.compile(r"uni(?![mnd])|u[bcfhjkqrstv][aeiou]|eu|ewe|onc
 _VOWEL_SOUND = regex.compile(r"[aeiou]|h(?:our|onest|onou?r|eir)|8|1[18]\b|x-")
 _ARTICLE = regex.compile(r"(?r)(?<![\w'’.-])(an?|An?|AN) +[\"“`']* ?$")
 _NEXT_WORD = regex.compile(r" +[\"“`']* ?(\w+)")
+_NOT_SPACE = regex.compile(r"[^\s\x1c-\x1f]")  # as `str.strip` sees it
 _ABBREVIATION = r"(?<!\b(?i:mr|mrs|ms|dr|prof|st|jr|sr|inc|corp|co|ltd|no|vs|sen|rep|gov|gen|lt|col|sgt|rev|etc|[a-z]))"
 _SENTENCE_END = regex.compile(
     rf"(?:{_ABBREVIATION}(?<!\. ?)\.|[!?])[\"”’')]*(?= +[\"“(]?[\p{{L}}\d])|[。！？]|(?=[\n\r\t\u2028])"
@@ -30,9 +32,15 @@ def starts_sentence(text: str, position: int) -> bool:
     return text[max(0, position - 8) : position].rstrip(" \"“'(`")[-1:] in ("", ".", "!", "?", "\n", "\t")
 
 
+@functools.lru_cache(maxsize=256)
+def all_capitals(text: str) -> bool:
+    """`str.isupper`, remembered: asking again for each word of a long text would take quadratic time."""
+    return text.isupper()
+
+
 def is_name(text: str, word: Span) -> bool:
     """Capitalised where an ordinary word would not be."""
-    return word.text[:1].isupper() and not starts_sentence(text, word.start) and not text.isupper()
+    return word.text[:1].isupper() and not starts_sentence(text, word.start) and not all_capitals(text)
 
 
 def article_for(word: str) -> str:
@@ -52,8 +60,12 @@ def with_articles(text: str, edits: Sequence[Edit]) -> list[Edit]:
     for start, edit in by_start.items():
         if edit.text.lower() in ("a", "an") and (following := _NEXT_WORD.match(text, edit.end)):
             word = by_start[following.start(1)].text if following.start(1) in by_start else following[1]
-            case = text if text.isupper() else edit.text.title() if edit.text[0].isupper() else ""
-            by_start[start] = edit._replace(text=match_case(article_for(word), case))
+            new = article_for(word)
+            if all_capitals(text):
+                new = new.upper()
+            elif edit.text[0].isupper():
+                new = new.title()
+            by_start[start] = edit._replace(text=new)
     return sorted(edit for edit in by_start.values() if edit.text != text[edit.start : edit.end])
 
 
@@ -95,8 +107,9 @@ def sentences(text: str, max_characters: int = 400) -> list[Span]:
     """Lines and sentences, without the space between them. Longer ones are cut at a comma or a space."""
     found, start = [], 0
     for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
-        while piece := text[start:end].lstrip():
-            start = end - len(piece)
+        while first := _NOT_SPACE.search(text, start, end):
+            start = first.start()
+            piece = text[start : min(end, start + max_characters + 1)]
             if len(piece) > max_characters:
                 head = piece[:max_characters]
                 comma = head.rfind(", ", max_characters // 2) + 1

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from augcheck.augment.llm.prompts import Prompt
 from augcheck.augment.spans import Editor, Row
 from augcheck.data.corpus import Corpus, Example
 
@@ -13,11 +14,19 @@ class NewText(NamedTuple):
     shown: tuple[int, ...] = ()  # the other source rows that a prompt showed in order to get this text
 
 
+def _no_prompts(rows: Sequence[Row], sources: Sequence[Example], corpus: Corpus) -> list[Prompt]:
+    return []
+
+
 @dataclass(frozen=True)
 class Writer:
-    """`write` gets the rows, the source row of each, and the corpus. It returns the new texts of each row."""
+    """`write` gets the rows, the source row of each, and the corpus. It returns the new texts of each row.
+
+    `unanswered` gets the same, and returns the prompts that `write` would have to send to a chat model.
+    """
 
     write: Callable[[Sequence[Row], Sequence[Example], Corpus], list[list[NewText]]]
+    unanswered: Callable[[Sequence[Row], Sequence[Example], Corpus], list[Prompt]] = _no_prompts
 
 
 def from_editor(editor: Editor) -> Writer:

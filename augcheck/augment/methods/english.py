@@ -39,7 +39,9 @@ def _pipeline(parser: bool) -> Any:
     import spacy
     from thinc.api import NumpyOps
 
-    unused = ["ner", "lemmatizer", "senter"] + ["parser", "attribute_ruler"] * (not parser)
+    unused = ["ner", "lemmatizer", "senter"]
+    if not parser:
+        unused += ["parser", "attribute_ruler"]
     nlp: Any = spacy.load(resources.spacy_model(), exclude=unused)
     ops = NumpyOps(use_blis=False)  # NumPy's matrix products are several times as fast as spaCy's own
     for layer in nlp.get_pipe("tok2vec").model.walk():
@@ -78,12 +80,14 @@ def may_stand_in(word: str) -> bool:
 
 
 def keeps_negation(new: str, old: str) -> bool:
-    def negated(text: str) -> bool:
-        return any(
-            word.text.lower() in NEGATIONS or word.text.lower().endswith(("n't", "n’t")) for word in find_words(text)
-        )
+    """Whether a rewrite is negated if its source is, and has no more negations than the source."""
+    before, after = _negations(old), _negations(new)
+    return 0 < after <= before or before == after == 0
 
-    return negated(new) or not negated(old)
+
+def _negations(text: str) -> int:
+    words = [word.text.lower().replace("’", "'").replace(" ", "") for word in find_words(text)]
+    return len([word for word in words if word in NEGATIONS or word == "cannot" or word.endswith("n't")])
 
 
 def is_known(word: str) -> bool:

@@ -5,74 +5,101 @@ import inspect
 import json
 import random
 import sys
-from collections.abc import Callable
-from difflib import SequenceMatcher
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import regex
 
-from augcheck import diff, resources, store
-from augcheck.augment.spans import Edit, Editor, Row, deletions, each_row, find_words
+from augcheck import diff, resources
+from augcheck.augment.methods import user_code
+from augcheck.augment.spans import Edit, Editor, Row, deletions, find_words
+from augcheck.augment.writers import NewText, Writer
+from augcheck.data.corpus import Corpus, Example
 from augcheck.errors import UserError, brief, require, unknown
 
 
-def _seeded(name: str, call: Callable[[Row], Any], to_edits: Callable[[Row, str], list[Edit]]) -> Editor:
-    """Outside code draws on the global generators, so each row seeds them."""
+@contextmanager
+def _global_generators() -> Iterator[Callable[[Row], None]]:
+    """Yield a function that seeds the generators which outside code draws on. Their states are put back afterwards."""
+    with ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        saved = set()
 
-    def edit(row: Row) -> list[Edit]:
-        seed = row.rng.getrandbits(32)
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
-            if torch.cuda.is_initialized():
-                torch.cuda.manual_seed_all(seed)
-        try:
-            new = call(row)
-        except Exception as error:
-            raise UserError(f"{name} failed on the text {row.text[:60]!r} ({brief(error)}).") from error
-        require(isinstance(new, str), f"{name} must return a string, but returned {type(new).__name__}.")
-        return to_edits(row, new)
+        def seed_for(row: Row) -> None:
+            seed = row.rng.getrandbits(32)
+            random.seed(seed)
+            np.random.seed(seed)
+            if torch := sys.modules.get("torch"):  # the outside code may import it at any row
+                on_gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+                for generator in torch.default_generator, *on_gpus:
+                    if generator.device not in saved:
+                        saved.add(generator.device)
+                        restore.callback(generator.set_state, generator.get_state())
+                    generator.manual_seed(seed)
 
-    return each_row(edit)
+        yield seed_for
+
+
+@contextmanager
+def _blaming(name: str, row: Row) -> Iterator[None]:
+    try:
+        yield
+    except SystemExit as stop:
+        raise UserError(f"{name} called sys.exit({stop.code!r}) on the text {row.text[:60]!r}.") from stop
+    except Exception as error:
+        raise UserError(f"{name} failed on the text {row.text[:60]!r} ({brief(error)}).") from error
 
 
 def _changes(row: Row, new: str) -> list[Edit]:
-    """As small edits, so that one which touches protected text can be dropped and the others kept."""
-    if not row.protected:
-        return [Edit(0, len(row.text), new)]
+    """The change as small edits, so that one which touches protected text can be dropped and the others kept."""
+    whole = Edit(0, len(row.text), new)
+    if row.spares_protected(whole):
+        return [whole]
     edits, start = [], 0
     for before, after in diff.pieces(row.text, new):
-        edits += [Edit(start, start + len(before), after)] * (before != after)
+        if before != after:
+            edits.append(Edit(start, start + len(before), after))
         start += len(before)
     return edits
 
 
-def _find(name: str) -> Callable[..., str]:
-    module, _, attribute = name.rpartition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+def function(name: str) -> Writer:
+    """A user's function of the text. It also gets `label` and `rng` if it has parameters of those names."""
+    found = user_code.find(name)
     try:
-        found = getattr(importlib.import_module(module), attribute)
-    except Exception as error:
-        raise UserError(f"Could not import {name} ({brief(error)}). Run from the folder of {module}.py.") from error
-    require(callable(found), f"{name} is not a function.")
-    return found
+        parameters = set(list(inspect.signature(found).parameters)[1:])
+    except ValueError:  # some built-in functions have no signature
+        parameters = set()
+
+    def write(rows: Sequence[Row], sources: Sequence[Example], corpus: Corpus) -> list[list[NewText]]:
+        written = []
+        with _global_generators() as seed_for:
+            for row, source in zip(rows, sources, strict=True):
+                offered = {"label": corpus.labels[source.label], "rng": row.rng}
+                seed_for(row)
+                with _blaming(name, row):
+                    result = found(row.text, **{key: value for key, value in offered.items() if key in parameters})
+                    if isinstance(result, Iterator):  # a generator runs only now
+                        result = list(result)
+                written.append([NewText(row.apply(_changes(row, text))) for text in _as_texts(name, result)])
+        return written
+
+    return Writer(write)
 
 
-def code_of(name: str) -> str:
-    """Changes when the function's file does, so that an edited method is not served from old results."""
-    found = _find(name)
-    file = getattr(sys.modules[name.rpartition(":")[0]], "__file__", None)
-    return store.identify(file) if file else store.fingerprint(inspect.getsource(found))
-
-
-def function(name: str) -> Editor:
-    found = _find(name)
-    takes_rng = inspect.isfunction(found) and "rng" in inspect.signature(found).parameters
-    return _seeded(name, lambda row: found(row.text, rng=row.rng) if takes_rng else found(row.text), _changes)
+def _as_texts(name: str, result: Any) -> list[str]:
+    if result is None:
+        return []
+    if isinstance(result, str):
+        return [result]
+    expected = f"{name} must return a string, a list of strings or None"
+    require(isinstance(result, list | tuple), f"{expected}, but returned {type(result).__name__}.")
+    for text in result:
+        require(isinstance(text, str), f"{expected}, but its list holds {type(text).__name__}.")
+    return [text for text in result if text.strip()]
 
 
 def _tokens(text: str) -> list[str]:
@@ -88,9 +115,8 @@ def _respaced(row: Row, new: str) -> list[Edit]:
     """nlpaug joins its tokens its own way. Take its changes to words, and keep the source's spacing."""
     token = regex.compile(r"\w+|\S")
     old, out = list(token.finditer(row.text)), list(token.finditer(new))
-    matcher = SequenceMatcher(None, [m[0] for m in old], [m[0] for m in out], autojunk=False)
     edits, dropped = [], []
-    for kind, i, j, k, m in matcher.get_opcodes():
+    for kind, i, j, k, m in diff.opcodes([match[0] for match in old], [match[0] for match in out]):
         text = new[out[k].start() : out[m - 1].end()] if m > k else ""
         if kind == "insert":
             place = old[i].start() if i < len(old) else len(row.text)
@@ -120,12 +146,24 @@ def nlpaug(name: str, nlpaug_args: str) -> Editor:
 
         # nlpaug would download the tagger under a name that NLTK no longer reads.
         for package in "taggers/averaged_perceptron_tagger_eng", resources.WORDNET:
-            nltk.data.path.append(str(resources.nltk_package(package).parent.parent))
+            root = str(resources.nltk_package(package).parent.parent)
+            if root not in nltk.data.path:
+                nltk.data.path.append(root)
     try:
         ours = {"tokenizer": _tokens, "reverse_tokenizer": " ".join}
         accepted = {key: value for key, value in ours.items() if key in inspect.signature(classes[wanted]).parameters}
         augmenter = classes[wanted](**accepted | json.loads(nlpaug_args))
     except Exception as error:
         raise UserError(f"Could not start {name} ({brief(error)}). Check --nlpaug_args.") from error
-    # One row a call: given a list, some augmenters drop rows or let padding change the result.
-    return _seeded(name, lambda row: next(iter(augmenter.augment(row.text)), row.text), _respaced)
+
+    def edit(rows: Sequence[Row]) -> list[list[Edit]]:
+        edits = []
+        with _global_generators() as seed_for:
+            for row in rows:  # one at a time: given a list, some augmenters drop rows or let padding change the result
+                seed_for(row)
+                with _blaming(name, row):
+                    new = next(iter(augmenter.augment(row.text)), row.text)
+                edits.append(_respaced(row, new))
+        return edits
+
+    return edit

@@ -2,16 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import regex
 
+from augcheck.augment.methods import memory
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import Style, sentences
+from augcheck.console import say
 from augcheck.nn.batching import by_length
 from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
 
-_BATCH_TOKENS = 3072
+if TYPE_CHECKING:
+    from augcheck.nn.hardware import Hardware
+
+# What `nn.decoding` does, for the recipe. Beam search would take several times as long, and vary the text less.
+DECODING = "greedy, then top-k samples; no beam search"
+_UNUSED_SETTINGS = {
+    "num_beams": 1,
+    "repetition_penalty": 1,
+    "no_repeat_ngram_size": 0,
+    "min_length": 0,
+}  # neutral values
 _DEBRIS = regex.compile(r"<unk>|<pad>|</?s>|<extra_id|<\||\[UNK\]|▁|@@|\uFFFD")
 _LOOP = regex.compile(r"(\b\w.{0,60}?)(?:\W+\1\b){2}", regex.IGNORECASE)
 
@@ -21,23 +33,25 @@ class Request(NamedTuple):
     seed: int | None  # None asks for the likeliest output
 
 
+def requests_for(row: Row, split: Callable[[str], list[Span]] = sentences) -> dict[Span, Request]:
+    """The request for each sentence. The first copy takes the likeliest output; others are sampled, to differ."""
+    style = Style.of(row.text)
+    return {
+        span: Request(style.to_prose(span.text), row.rng.getrandbits(31) if row.copy else None)
+        for span in split(row.text)
+        if any(map(str.isalpha, span.text))
+    }
+
+
 def rewriter(rewrite: Callable[[list[Request]], list[str]], split: Callable[[str], list[Span]] = sentences) -> Editor:
     """Rewrite each sentence. One whose output is empty or broken stays as it was, so that none is ever lost."""
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
         styles = [Style.of(row.text) for row in rows]
-        # The first copy takes the likeliest output. Further copies are sampled, or all would be equal.
-        wanted = [
-            {
-                span: Request(style.to_prose(span.text), row.rng.getrandbits(62) if row.copy else None)
-                for span in split(row.text)
-                if any(map(str.isalpha, span.text))
-            }
-            for row, style in zip(rows, styles, strict=True)
-        ]
+        wanted = [requests_for(row, split) for row in rows]
         requests = list(dict.fromkeys(request for spans in wanted for request in spans.values()))
         outputs = zip(requests, rewrite(requests), strict=True)
-        sound = {request: new for request, new in outputs if new != request.text and _is_sound(new, request.text)}
+        sound = {request: new for request, new in outputs if new != request.text and is_sound(new, request.text)}
         return [
             [span._replace(text=_restyle(sound[r], span.text, style)) for span, r in spans.items() if r in sound]
             for spans, style in zip(wanted, styles, strict=True)
@@ -46,7 +60,8 @@ def rewriter(rewrite: Callable[[list[Request]], list[str]], split: Callable[[str
     return edit
 
 
-def _is_sound(new: str, old: str) -> bool:
+def is_sound(new: str, old: str) -> bool:
+    """Whether an output has words, and no loop or special token that the text before it lacked."""
     broken = any(pattern.search(new) and not pattern.search(old) for pattern in (_DEBRIS, _LOOP))
     return any(map(str.isalpha, new)) and not broken
 
@@ -59,53 +74,77 @@ def _restyle(new: str, old: str, style: Style) -> str:
     return style.restore(new, old)
 
 
+def loading_choices(config: dict[str, Any], hardware: "Hardware") -> tuple["Hardware", dict[str, str]]:
+    """The precision to run a model in, and the options to load it with."""
+    trained_in_bf16 = "bfloat16" in (config.get("dtype"), config.get("torch_dtype")) or "t5" in config["model_type"]
+    if trained_in_bf16 and hardware.precision == "fp16":  # the activations of such models can overflow fp16
+        hardware = replace(hardware, precision="fp32")
+    if hardware.device == "cpu":  # its fused attention kernel is slow for one query at a time
+        return hardware, {"attn_implementation": "eager"}
+    return hardware, {}
+
+
 class Generator:
+    """A sequence-to-sequence model, or with `chat` a decoder alone."""
+
     def __init__(self, name: str, precision: str, chat: bool = False) -> None:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         from augcheck.nn.hardware import detect
 
-        hardware = detect(precision)
-        self.prompted = "t5" in read_config(name).get("model_type", "")
-        if self.prompted and hardware.precision == "fp16":  # T5's activations overflow it
-            hardware = replace(hardware, precision="fp32")
+        config = {"model_type": ""} | read_config(name)
+        hardware, options = loading_choices(config, detect(precision))
+        self.prompted = "t5" in config["model_type"]
         self.chat = chat
         self.tokenizer = load_tokenizer(name)
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        # The CPU's fused attention kernel is slow for one query at a time.
-        options = {"attn_implementation": "eager"} if hardware.device == "cpu" else {}
-        self.model = load_for_inference(
-            AutoModelForCausalLM if chat else AutoModelForSeq2SeqLM, name, hardware, **options
-        )
+        auto_class = AutoModelForCausalLM if chat else AutoModelForSeq2SeqLM
+        self.model = load_for_inference(auto_class, name, hardware, **options)
         self.limit = window(self.tokenizer, self.model.config)
-        ends = self.model.generation_config.eos_token_id
+        self._batch_tokens = memory.batch_tokens(self.model, on_cpu=3072)
+        asked = self.model.generation_config.to_dict()
+        ends = asked["eos_token_id"]
         self._ends = set(ends if isinstance(ends, list) else [ends]) | {self.tokenizer.eos_token_id}
+        unused = [
+            f"{key}={asked[key]}" for key, value in _UNUSED_SETTINGS.items() if asked.get(key) not in (None, value)
+        ]
+        if unused:
+            say(f"{name} suggests {', '.join(unused)}, which augcheck does not use. Its decoding is: {DECODING}.")
 
     def __call__(self, requests: Sequence[Request], prompt: str = "{}", growth: float = 1.6) -> list[str]:
-        """Outputs in order. That of an input which the model cannot read whole, or that runs on, is empty."""
+        """The output for each request's text, put into the prompt. It may be `growth` times as long as the text."""
+        if not requests:
+            return []
+        sizes = self.tokenizer([request.text for request in requests], verbose=False)["input_ids"]
+        prompted = [
+            request._replace(text=prompt.format(request.text)) if request.text else request for request in requests
+        ]
+        return self.complete(prompted, [int(len(ids) * growth) + 10 for ids in sizes])
+
+    def complete(self, requests: Sequence[Request], budgets: Sequence[int]) -> list[str]:
+        """Outputs in order. An output is empty if the model cannot read the input whole, or runs past the budget."""
         from augcheck.nn.decoding import decode
 
         outputs = [""] * len(requests)
         live = [i for i, request in enumerate(requests) if request.text]
         if not live:
             return outputs
-        before, _, after = prompt.rpartition("{}")
-        texts = [before + requests[i].text + after for i in live]
+        texts = [requests[i].text for i in live]
         encoded = self.tokenizer(texts, add_special_tokens=not self.chat, verbose=False)["input_ids"]
-        fixed = len(self.tokenizer(before + after, add_special_tokens=False)["input_ids"])
         unknown, side = (None, "left") if self.chat else (self.tokenizer.unk_token_id, "right")
-        inputs = [
-            (i, ids) for i, ids in zip(live, encoded, strict=True) if len(ids) <= self.limit and unknown not in ids
-        ]
-        for batch in by_length([len(ids) for _, ids in inputs], _BATCH_TOKENS, padded=True):
+        inputs = []
+        for i, ids in zip(live, encoded, strict=True):
+            needed = len(ids) + budgets[i] if self.chat else len(ids)  # a decoder's output shares the window
+            if needed <= self.limit and unknown not in ids:
+                inputs.append((i, ids))
+        for batch in by_length([len(ids) for _, ids in inputs], self._batch_tokens, padded=True):
             indices, ids = zip(*(inputs[i] for i in batch), strict=True)
-            budgets = [min(int((len(row) - fixed) * growth) + 10, self.limit - 1) for row in ids]
-            padded = self.tokenizer.pad({"input_ids": list(ids)}, padding_side=side, return_tensors="pt").to(
-                self.model.device
-            )
+            padded = self.tokenizer.pad({"input_ids": list(ids)}, padding_side=side, return_tensors="pt")
+            padded = padded.to(self.model.device)
             seeds = [requests[i].seed for i in indices]
-            generated = decode(self.model, padded["input_ids"], padded["attention_mask"], seeds, budgets, self._ends)
+            limits = [min(budgets[i], self.limit - 1) for i in indices]
+            generated = decode(self.model, padded["input_ids"], padded["attention_mask"], seeds, limits, self._ends)
             for i, tokens in zip(indices, generated, strict=True):
                 if tokens[-1] in self._ends and unknown not in tokens:
                     outputs[i] = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()

@@ -1,5 +1,6 @@
 """Substitution by a masked language model, one word after another."""
 
+import bisect
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -9,18 +10,17 @@ from typing import Any
 import torch
 from transformers import AutoModelForMaskedLM
 
-from augcheck.augment.methods import english
+from augcheck.augment.methods import english, memory
 from augcheck.augment.spans import Edit, Editor, Row, Span
-from augcheck.augment.style import is_name, match_case, with_articles
-from augcheck.errors import require
+from augcheck.augment.style import all_capitals, is_name, match_case, with_articles
+from augcheck.errors import require, some
 from augcheck.nn import packed
 from augcheck.nn.batching import by_length
 from augcheck.nn.hardware import detect
-from augcheck.nn.loading import load_for_inference, load_tokenizer, window
+from augcheck.nn.loading import fetching, load_tokenizer, window
 
 _CANDIDATES = 20
 _CONTEXT_CHARACTERS = 400  # on each side of the mask, which moves through a text of any length
-_BATCH_TOKENS = 2048
 
 
 @dataclass
@@ -28,18 +28,34 @@ class _Job:
     row: Row
     todo: list[Span]
     tags: dict[Span, str] = field(default_factory=dict)
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)  # in the text's order
 
     def around(self, word: Span) -> tuple[str, int]:
         """The text near a word with the edits so far, and where the word starts in it."""
         text, start = self.row.text, max(0, word.start - _CONTEXT_CHARACTERS)
         end, position = word.end + _CONTEXT_CHARACTERS, word.start - start
         parts: list[str] = []
-        for edit in sorted(edit for edit in self.edits if start <= edit.start and edit.end <= end):
+        first = bisect.bisect_left(self.edits, start, key=lambda edit: edit.start)
+        for edit in self.edits[first : bisect.bisect_right(self.edits, end, key=lambda edit: edit.end)]:
             parts += text[start : edit.start], edit.text
             start = edit.end
-            position += (len(edit.text) - edit.end + edit.start) * (edit.start < word.start)
+            if edit.start < word.start:
+                position += len(edit.text) - (edit.end - edit.start)
         return "".join(parts) + text[start:end], position
+
+
+def _load_with_head(name: str, precision: str) -> Any:
+    """transformers fills missing weights at random, and a head like that would propose random words."""
+    hardware = detect(precision)
+    with fetching(name):
+        model, report = AutoModelForMaskedLM.from_pretrained(name, dtype=hardware.dtype, output_loading_info=True)
+    missing = sorted(report["missing_keys"])
+    require(
+        not missing,
+        f"{name} lacks weights that predicting words needs ({some(missing, 2)}). "
+        "Name a masked language model with its head, such as bert-base-cased, not a classifier or a sentence encoder.",
+    )
+    return model.to(hardware.device).eval().requires_grad_(False)
 
 
 class Filler:
@@ -48,7 +64,8 @@ class Filler:
     def __init__(self, name: str, precision: str, admits: Callable[[str], object]) -> None:
         self.tokenizer = load_tokenizer(name)
         require(self.tokenizer.mask_token, f"{name} has no mask token. Name a masked language model such as BERT.")
-        self.model = load_for_inference(AutoModelForMaskedLM, name, detect(precision))
+        self.model = _load_with_head(name, precision)
+        self.batch_tokens = memory.batch_tokens(self.model, on_cpu=2048)
         self.limit = window(self.tokenizer, self.model.config)
         self.fast = packed.supports(self.model.config)
         words = {
@@ -90,7 +107,7 @@ class Filler:
     ) -> list[list[Edit]]:
         while active := [job for job in jobs if job.todo]:
             inputs = self._masked(active)
-            for batch in by_length([len(ids) for ids, _ in inputs], _BATCH_TOKENS, padded=not self.fast):
+            for batch in by_length([len(ids) for ids, _ in inputs], self.batch_tokens, padded=not self.fast):
                 logits = self.logits([inputs[i][0] for i in batch], [inputs[i][1] for i in batch])
                 logits.masked_fill_(~torch.stack([allowed(active[i]) for i in batch]), -math.inf)
                 scores, indices = logits.topk(min(_CANDIDATES, len(self.words)))
@@ -125,8 +142,8 @@ def _choose(job: _Job, candidates: list[str], scores: list[float], same: Callabl
     if options:
         best = max(options.values())
         new = job.row.rng.choices(list(options), [math.exp(score - best) for score in options.values()])[0]
-        as_given = word.text == "I" or (new[0].isupper() and not job.row.text.isupper())
-        job.edits.append(word._replace(text=new if as_given else match_case(new, word.text)))
+        as_given = word.text == "I" or (new[0].isupper() and not all_capitals(job.row.text))
+        bisect.insort(job.edits, word._replace(text=new if as_given else match_case(new, word.text)))
 
 
 def bert_substitution(rate: float, bert_model: str, augment_precision: str) -> Editor:

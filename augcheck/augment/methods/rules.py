@@ -18,7 +18,7 @@ def char_substitution(rate: float) -> Editor:
     def misspell(row: Row, word: str) -> str:
         characters = list(word)
         places = [i for i, character in enumerate(word) if character.isalnum()]
-        for i in row.rng.sample(places, row.quota(0.3, len(places))):
+        for i in row.rng.sample(places, max(1, row.quota(0.3, len(places)))):
             old = word[i].lower()
             if old.isdigit():
                 pool = string.digits
@@ -66,7 +66,8 @@ def aeda(rate: float) -> Editor:
 
     def edit(row: Row) -> list[Edit]:
         places = gaps(row)
-        count = row.rng.randint(1, max(1, int(rate * len(row.words)))) if rate else 0
+        most = row.quota(rate, len(row.words))
+        count = row.rng.randint(1, most) if most else 0
         chosen = row.rng.sample(places, min(count, len(places)))
         return [Edit(word.start, word.start, row.rng.choice(_MARKS) + " ") for word in chosen]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from augcheck.augment.methods import english
-from augcheck.augment.spans import Edit, Editor, Row, find_words
+from augcheck.augment.spans import Edit, Editor, Row, Span, find_words
 from augcheck.augment.style import article_for, match_case
 
 # What stays of a kept word's dependents: a clause's subject, verb and object, and what a noun cannot do without.
@@ -14,40 +14,36 @@ _CORE = frozenset(
 )
 
 
+def _needed_with(token: Any) -> list[Any]:
+    """The tokens that stay if this one does."""
+    children = list(token.children)
+    core = [child for child in children if child.dep_ in _CORE]
+    if token.pos_ in ("VERB", "AUX") and not any(child.i > token.i and child.dep_ != "neg" for child in core):
+        core += [child for child in token.rights if child.dep_ in ("prep", "advmod")][:1]  # in place of an object
+    if token.pos_ not in ("VERB", "AUX") and token.dep_ == "ROOT":  # a fragment: its modifiers are its message
+        core += [child for child in children if child.dep_ in ("amod", "advmod", "acl", "relcl")]
+    if any(child.lower_ == "no" for child in children):  # "no boy playing a piano" is not "no boy"
+        core += [child for child in token.rights if child.dep_ in ("acl", "relcl")]
+    core += [child for child in token.rights if child.lower_ == "of" or (child.dep_ == "prep" and token.pos_ == "ADV")]
+    core += [child for child in children if child.dep_ == "conj" or child.lower_ in ("few", "little", "too", "less")]
+    if token.dep_ == "conj":
+        core += [other for other in token.doc[token.head.i : token.left_edge.i] if other.dep_ == "cc"][-1:]
+    return [token.head, *core]
+
+
 def _skeleton(row: Row, sentence: Any) -> set[int]:
-    kept: set[int] = set()
-
-    def keep(token: Any) -> None:
-        if token.i in kept:
-            return
-        kept.add(token.i)
-        keep(token.head)
-        children = list(token.children)
-        core = [child for child in children if child.dep_ in _CORE]
-        if token.pos_ in ("VERB", "AUX") and not any(child.i > token.i and child.dep_ != "neg" for child in core):
-            core += [child for child in token.rights if child.dep_ in ("prep", "advmod")][:1]  # in place of an object
-        if token.pos_ not in ("VERB", "AUX") and token.dep_ == "ROOT":  # a fragment: its modifiers are its message
-            core += [child for child in children if child.dep_ in ("amod", "advmod", "acl", "relcl")]
-        if any(child.lower_ == "no" for child in children):  # "no boy playing a piano" is not "no boy"
-            core += [child for child in token.rights if child.dep_ in ("acl", "relcl")]
-        core += [
-            child for child in token.rights if child.lower_ == "of" or (child.dep_ == "prep" and token.pos_ == "ADV")
-        ]
-        core += [
-            child for child in children if child.dep_ == "conj" or child.lower_ in ("few", "little", "too", "less")
-        ]
-        if token.dep_ == "conj":
-            core += [other for other in token.doc[token.head.i : token.left_edge.i] if other.dep_ == "cc"][-1:]
-        for child in core:
-            keep(child)
-
-    keep(sentence.root)
+    """The positions of the tokens that stay."""
+    todo = [sentence.root]
     for token in sentence:
         # A negation stays with the clause that it negates, however deep that is.
-        if token.lower_ in english.NEGATIONS or any(
-            s.start < token.idx + len(token) and token.idx < s.end for s in row.protected
-        ):
-            keep(token)
+        if token.lower_ in english.NEGATIONS or row.touched(Span(token.idx, token.idx + len(token), token.text)):
+            todo.append(token)
+    kept: set[int] = set()
+    while todo:
+        token = todo.pop()
+        if token.i not in kept:
+            kept.add(token.i)
+            todo += _needed_with(token)
     return kept
 
 
@@ -56,7 +52,8 @@ def _summarise(row: Row, sentence: Any) -> list[Edit]:
     tokens = [sentence.doc[i] for i in _skeleton(row, sentence)]
     characters = {i for token in tokens for i in range(token.idx, token.idx + len(token))}
     words = [word._replace(start=word.start + offset, end=word.end + offset) for word in find_words(text)]
-    protected = [span for span in row.protected if offset <= span.start and span.end <= sentence.end_char]
+    overlapping = row.touched(Span(offset, sentence.end_char, text))
+    protected = [span for span in overlapping if offset <= span.start and span.end <= sentence.end_char]
     whole = [w for w in words if not characters.isdisjoint(range(w.start, w.end)) and not row.touched(w)]
     kept = sorted(whole + [span for span in protected if span.text[0] != "-"])
     if len(kept) < 2 or len(kept) >= len(words):

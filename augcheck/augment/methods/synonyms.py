@@ -7,6 +7,8 @@ from augcheck.augment.methods.rules import delete_words, gaps
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import is_name, match_case, with_articles
 
+_OPERATIONS = "replace", "insert", "swap", "delete"
+
 
 def _draw(row: Row, tagged: dict[Span, str], count: int) -> list[Edit]:
     """Up to `count` words, each with a synonym in lower case."""
@@ -63,13 +65,19 @@ def eda(rate: float) -> Editor:
     wordnet.load()
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
-        operations = [row.rng.randrange(4) for row in rows]
-        tags = iter(analyser.content_words([row for row, number in zip(rows, operations, strict=True) if number < 2]))
-        return [
-            (_replace, _insert)[number](row, next(tags), rate)
-            if number < 2
-            else (_swap, delete_words)[number - 2](row, rate)
-            for row, number in zip(rows, operations, strict=True)
-        ]
+        operations = {row: _OPERATIONS[row.rng.randrange(len(_OPERATIONS))] for row in rows}
+        to_tag = [row for row in rows if operations[row] in ("replace", "insert")]  # tagging takes most of the time
+        tags = dict(zip(to_tag, analyser.content_words(to_tag), strict=True))
+        edits = []
+        for row, operation in operations.items():
+            if operation == "replace":
+                edits.append(_replace(row, tags[row], rate))
+            elif operation == "insert":
+                edits.append(_insert(row, tags[row], rate))
+            elif operation == "swap":
+                edits.append(_swap(row, rate))
+            else:
+                edits.append(delete_words(row, rate))
+        return edits
 
     return edit

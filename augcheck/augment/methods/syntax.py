@@ -43,8 +43,11 @@ def _object(verb: Any) -> Any:
 
 
 def _person(head: Any) -> int:
+    """Which of the three forms in `_AGREEING` this subject takes."""
     plural = head.tag_ in ("NNS", "NNPS") or head.lower_ in ("us", "them", "you", "these", "those")
-    return 0 if head.lower_ == "me" else 2 if plural or any(child.dep_ == "conj" for child in head.rights) else 1
+    if head.lower_ == "me":
+        return 0
+    return 2 if plural or any(child.dep_ == "conj" for child in head.rights) else 1
 
 
 def _agreement(verb: Any, subject: Any) -> list[Edit]:
@@ -65,13 +68,14 @@ def _agreement(verb: Any, subject: Any) -> list[Edit]:
         elif finite.tag_ in ("VBZ", "VBP") and (lemma := english.readings(old).get(finite.tag_)):
             new = english.inflect(lemma, "VBZ" if _person(subject) == 1 else "VBP")
         if new and new != finite.lower_:
-            space = " " * (finite.i > 0 and not finite.nbor(-1).whitespace_ and written[0] == "'")
+            was_contracted = finite.i > 0 and not finite.nbor(-1).whitespace_ and written[0] == "'"
+            space = " " if was_contracted else ""
             edits.append(Edit(finite.idx, finite.idx + len(finite), space + match_case(new, finite.text)))
     return edits
 
 
-def _switch(row: Row, sentence: Any) -> list[Edit]:
-    starts, ends = {word.start for word in row.words}, {word.end for word in row.words}
+def _switch(row: Row, sentence: Any, starts: set[int], ends: set[int]) -> list[Edit]:
+    """The edits to one sentence. `starts` and `ends` are those of the row's editable words."""
     for verb in sorted(sentence, key=lambda token: token.dep_ != "ROOT"):
         subject = next((child for child in verb.lefts if child.dep_ in ("nsubj", "nsubjpass")), None)
         object_ = subject is not None and _object(verb)
@@ -96,7 +100,10 @@ def switch() -> Editor:
     analyser = english.Analyser(parser=True)
 
     def edit(rows: Sequence[Row]) -> list[list[Edit]]:
-        parsed = zip(rows, analyser.documents(rows), strict=True)
-        return [[edit for sentence in document.sents for edit in _switch(row, sentence)] for row, document in parsed]
+        edits = []
+        for row, document in zip(rows, analyser.documents(rows), strict=True):
+            starts, ends = {word.start for word in row.words}, {word.end for word in row.words}
+            edits.append([edit for sentence in document.sents for edit in _switch(row, sentence, starts, ends)])
+        return edits
 
     return edit

@@ -21,9 +21,10 @@ def models(arguments: Mapping[str, Any]) -> list[str]:
 
 
 def is_translated(back: str, source: str) -> bool:
-    """Whether all of the sentence came back, with no word that is neither the source's nor English."""
+    """Whether the sentence came back whole and negated alike, with no word that is neither the source's nor English."""
     new, old = (set(re.findall(r"(?<!['’])\b[^\W\d]{3,}\b(?!['’]t)", text.lower())) for text in (back, source))
-    return all(map(english.is_known, new - old)) and 0.6 * len(source) - 8 < len(back) < 1.6 * len(source) + 12
+    whole = 0.6 * len(source) - 8 < len(back) < 1.6 * len(source) + 12 and english.keeps_negation(back, source)
+    return whole and all(map(english.is_known, new - old))
 
 
 def back_translation(forward_model: str, backward_model: str | None, augment_precision: str) -> Editor:

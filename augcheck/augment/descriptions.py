@@ -1,0 +1,45 @@
+"""Read --label_descriptions: a few words on what each class means."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from augcheck.errors import UserError, brief, require, unknown
+
+
+def read_descriptions(file: str, labels: Sequence[str]) -> dict[str, str]:
+    """The description of each class that has one, by the class's name.
+
+    The file is a JSON or YAML mapping, a CSV or TSV file of two columns, or lines of `label: description`.
+    """
+    require(Path(file).is_file(), f"There is no file {file}. Check --label_descriptions.")
+    try:
+        pairs = _pairs(Path(file), labels)
+    except (ValueError, csv.Error, yaml.YAMLError) as error:
+        raise UserError(f"Could not read {file} ({brief(error)}). Check --label_descriptions.") from error
+    require(
+        pairs and all(len(pair) == 2 and isinstance(pair[1], str) for pair in pairs),
+        f"{file} must give a label and its description in each entry, such as: refund: asks for money back",
+    )
+    descriptions = {label.strip(): " ".join(description.split()) for label, description in pairs}
+    for label in descriptions:
+        if label not in labels:
+            raise unknown(f"class in {file}:", label, labels)
+    return {label: description for label, description in descriptions.items() if description}
+
+
+def _pairs(path: Path, labels: Sequence[str]) -> Sequence[Sequence[str]]:
+    text, suffix = path.read_text("utf-8-sig"), path.suffix.lower()
+    if suffix in (".json", ".yaml", ".yml"):
+        # The base loader keeps labels such as `no` and `007` as they are typed.
+        mapping = json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader)
+        return list(mapping.items()) if isinstance(mapping, dict) else []
+    if suffix in (".csv", ".tsv"):
+        rows = [row for row in csv.reader(io.StringIO(text), delimiter="," if suffix == ".csv" else "\t") if row]
+        has_header = rows and rows[0][0].strip() not in labels and len(rows[0][-1].split()) == 1
+        return rows[1:] if has_header else rows
+    return [line.split(": ", 1) for line in text.splitlines() if line.strip()]
