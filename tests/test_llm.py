@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shlex
 import socket
 import subprocess
 import threading
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from augmenting import augmenter_for, corpus_of, texts_from
-from helpers import BIN, read_csv, wait_for, write_csv
+from helpers import BIN, ROOT, read_csv, wait_for, write_csv
 from llm_stand_in import Raw, completion, failure, prompt_of, rows_in, serving
 
 from augcheck.augment import run
@@ -104,6 +105,17 @@ def test_descriptions_in_each_format(name, content):
     Path(name).write_text("[just words]")
     with pytest.raises(UserError, match=name):
         read_descriptions(name, ["007", "no", "yes"])
+
+
+def test_the_recipe_in_the_docs(call, server):
+    page = (ROOT / "docs/llm.md").read_text().replace("http://localhost:8000/v1", server.url)
+    write_csv("intents.csv", [("text", "label"), *INTENTS])
+    Path("classes.txt").write_text(page.split("```text\n")[1].split("```")[0])
+    flags, *commands = page.split("```bash\n")[1].split("```")[0].splitlines()
+    server.reply = numbered
+    for line in commands:
+        call("run_augment", *shlex.split(line.replace("$LLM", flags.split('"')[1]))[2:])
+    assert len(read_csv("rows.csv")) == 18 and len(server.requests) == 12
 
 
 def test_a_pair_keeps_its_first_text(server):
