@@ -36,6 +36,11 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
     for phrase in run.unmatched_phrases(corpus, options):
         say(f"--protect {phrase!r} matches no row.")
 
+    if not args.dry_run and any(todo[method] and method.models(options) for method in methods):
+        from augcheck.nn.hardware import tune_process  # it imports torch, which the other methods do without
+
+        tune_process()
+
     sets = []
     for method in methods:
         augmenter = Augmenter(method, options, args.seed)  # one at a time, so that each model is freed
