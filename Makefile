@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-slurm test-install
+.PHONY: install demo test lint test-slurm test-install gpu
 
 install: .venv/.installed
 
@@ -28,3 +28,7 @@ test-slurm: install
 
 test-install: install
 	$(BIN)/pytest -q -m install
+
+# This one installs and fetches nothing. Give it a Python that has CUDA's torch: make gpu PYTHON=.venv/bin/python
+gpu:
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" $(PYTHON) benchmarks/gpu.py

@@ -1,106 +1,136 @@
-"""run_finetune.py against a plain Trainer script: whole commands, equal epochs, with evaluation. CPU or GPU.
+"""run_finetune.py against stock Trainer at its fastest (plain_trainer.py), on a CPU or a GPU.
 
-On a GPU, raise --scale until start-up is a small part of each time.
+Both scripts get the same rows, batch size, epochs and precision. A time covers reading the files, loading the model,
+training, validation and the test. It leaves out Python's start and the imports, unless --with_startup is given.
 """
 
 import argparse
+import random
 import statistics
+import string
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
-from timing import BERT_TINY, HERE, ROOT, header, ratio, row, sample, timed, write_splits
+from timing import HERE, ROOT, WarmProcess, header, ratio, row, sample, timed, write_splits
 
-from augcheck.data.arguments import DataArguments
-from augcheck.data.load import load_corpus
+from augcheck import cli
+from augcheck.data.corpus import Example
 from augcheck.data.tasks import load_task
-from augcheck.nn.hardware import detect
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--data_dir", help="As for the scripts. Without it, the Hub.")
-parser.add_argument("--glue_file", help="GLUE's SST-2 train.tsv. Without it, the Hub.")
-parser.add_argument("--models", nargs="+", default=["bert-base-cased", "distilgpt2"])
-parser.add_argument("--tasks", nargs="+", default=["mrpc", "sick", "sst2"])
-parser.add_argument("--parts", nargs="+", default=["tuned", "run_glue", "tiny", "long"])
-parser.add_argument("--scale", type=int, default=1)
-args = parser.parse_args()
-hardware = detect()
-corpora = {task: load_task(task, args.data_dir) for task in {*args.tasks, "sst2"}}
-print(hardware)
+MODEL_NAMES = ["minilm", "distilbert", "mpnet", "roberta", "deberta", "modernbert", "gpt2"]
 
 
-def compare(model, parts, epochs, rivals):
-    """Our timing, then each rival's. `plain` is our own script with --plain."""
+class Size(NamedTuple):
+    batch: int
+    steps: int
+
+
+# A CPU trains a base model on a few hundred tokens a second, so it gets few steps, and small batches of long texts.
+SIZES = {
+    "cpu": {"short": Size(32, 4), "pairs": Size(32, 4), "long": Size(4, 4)},
+    "gpu": {"short": Size(32, 24), "pairs": Size(32, 24), "long": Size(32, 16)},
+}
+
+
+def parse(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=MODEL_NAMES, default=MODEL_NAMES)
+    parser.add_argument("--inputs", nargs="+", choices=list(SIZES["cpu"]), default=list(SIZES["cpu"]))
+    parser.add_argument("--precision", nargs="+", choices=["auto", "fp32", "fp16", "bf16"], default=["auto"])
+    parser.add_argument("--random_weights", action="store_true", help="Build the models here. Nothing is downloaded.")
+    parser.add_argument(
+        "--data_dir", help="SST-2 and SICK. Without it, the Hub, or with --random_weights made-up texts."
+    )
+    parser.add_argument("--scale", type=int, default=1, help="Multiplies the number of rows.")
+    parser.add_argument("--with_startup", action="store_true", help="Time each command in a new process.")
+    return parser.parse_args(argv)
+
+
+def made_up_sentences(count, mean, spread):
+    """Return sentences of made-up words, whose number has this mean and standard deviation."""
+    rng = random.Random(0)
+    words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 6))) for _ in range(3000)]
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    lengths = [max(2, round(rng.gammavariate((mean / spread) ** 2, spread**2 / mean))) for _ in range(count)]
+    return [" ".join(rng.choices(words, weights, k=length)) for length in lengths]
+
+
+def load_inputs(args):
+    """Return the examples of each kind of input. A long text is 4 to 16 short ones."""
+    if args.random_weights and not args.data_dir:
+        short = [Example(i, text, i % 2) for i, text in enumerate(made_up_sentences(7000, 20, 9))]  # as in SST-2
+        halves = made_up_sentences(9000, 10, 3.5)  # as in SICK, where the two of a pair have similar lengths
+        pairs = [Example(i, " ".join(reversed(text.split())), i % 2, text) for i, text in enumerate(halves)]
+    else:
+        short, pairs = (load_task(task, args.data_dir).train for task in ("sst2", "sick"))
+    rng = random.Random(0)
+    long = [e._replace(text=" ".join(other.text for other in rng.sample(short, rng.randint(4, 16)))) for e in short]
+    return {"short": short, "pairs": pairs, "long": long}
+
+
+def splits(examples, train_rows):
+    """Return training rows, and a quarter as many each for validation and the test, with the classes in turn."""
+    held_out = train_rows // 4
+    by_class = [sample([e for e in examples if e.label == label], train_rows) for label in (0, 1)]
+    for rows in by_class:
+        random.Random(0).shuffle(rows)
+    rows = [example for both in zip(*by_class, strict=False) for example in both]
+    return rows[2 * held_out :][:train_rows], rows[:held_out], rows[held_out : 2 * held_out]
+
+
+def find_models(args, inputs, folder):
+    from random_models import MODELS, build
+
+    if not args.random_weights:
+        return {name: MODELS[name][0] for name in args.models}
+    texts = [text for e in inputs["short"] + inputs["pairs"] for text in (e.first, e.text) if text]
+    return {name: build(name, texts, folder) for name in args.models}
+
+
+def compare(runners, model, parts, batch, precision):
+    """Return our seconds and the rival's."""
     with tempfile.TemporaryDirectory() as folder:
-        flags = [*write_splits(Path(folder), parts), "--model", model, "--num_train_epochs", epochs]
-        flags += "--learning_rate", 2e-5, "--precision", hardware.precision
-        ours = [ROOT / "run_finetune.py", *flags, "--output_dir", folder]
-        others = (
-            [*ours, "--plain"] if r == "plain" else [HERE / "plain_trainer.py", *flags, "--variant", r] for r in rivals
-        )
-        return [timed(*command) for command in (ours, *others)]
+        flags = [*write_splits(Path(folder), parts), "--model", model, "--precision", precision]
+        flags += "--num_train_epochs", 1, "--learning_rate", 2e-5, "--per_device_train_batch_size", batch
+        ours, rival = runners
+        return ours(ROOT / "run_finetune.py", *flags, "--output_dir", folder), rival(HERE / "plain_trainer.py", *flags)
 
 
-def sampled(corpus, sizes):
-    return [
-        sample(rows, size * args.scale)
-        for rows, size in zip((corpus.train, corpus.validation, corpus.test), sizes, strict=True)
-    ]
+def print_tables(args, inputs, models):
+    from augcheck.nn.hardware import detect
+
+    with ExitStack() as stack:
+        if args.with_startup:
+            runners = [lambda *command: timed(*command).seconds] * 2
+        else:
+            runners = [stack.enter_context(WarmProcess()) for _ in range(2)]
+        for hardware in map(detect, args.precision):
+            sizes = SIZES["cpu" if hardware.device == "cpu" else "gpu"]
+            print(f"\n{hardware}")
+            header("model", "input", "rows", "batch", "augcheck, s", "Trainer, s", "ratio")
+            # A first small run pays for the imports and for starting the device.
+            compare(runners, next(iter(models.values())), splits(inputs["short"], 8), 4, hardware.precision)
+            ratios = []
+            for name, model in models.items():
+                for kind in args.inputs:
+                    batch, steps = sizes[kind]
+                    parts = splits(inputs[kind], batch * steps * args.scale)
+                    ours, rival = compare(runners, model, parts, batch, hardware.precision)
+                    ratios.append(rival / ours)
+                    row(name, kind, len(parts[0]), batch, f"{ours:.2f}", f"{rival:.2f}", ratio(ratios[-1]))
+            row("geometric mean", *[""] * 5, ratio(statistics.geometric_mean(ratios)))
+            row("lowest", *[""] * 5, ratio(min(ratios)))
 
 
-def over_tasks(sizes, epochs, rivals):
-    print(f"\n{[size * args.scale for size in sizes]} train, validation and test rows; epochs: {epochs}")
-    header("model", "task", "augcheck, s", *(f"{rival}, s" for rival in rivals), f"peak MB, augcheck / {rivals[0]}")
-    speed_ups = []
-    for model in args.models:
-        for task in args.tasks:
-            ours, *others = compare(model, sampled(corpora[task], sizes), epochs, rivals)
-            speed_ups.append([other.seconds / ours.seconds for other in others])
-            row(
-                model,
-                task,
-                ours.seconds,
-                *(other.seconds for other in others),
-                f"{ours.megabytes:,.0f} / {others[0].megabytes:,.0f}",
-            )
-    row(
-        "geometric mean",
-        "",
-        "",
-        *(ratio(statistics.geometric_mean(column)) for column in zip(*speed_ups, strict=True)),
-        "",
-    )
+def main():
+    args = parse()
+    cli.quieten_libraries()
+    inputs = load_inputs(args)
+    with tempfile.TemporaryDirectory() as folder:
+        print_tables(args, inputs, find_models(args, inputs, Path(folder)))
 
 
-def cases():
-    sst2 = corpora["sst2"]
-    source = (
-        {"train_file": args.glue_file}
-        if args.glue_file
-        else {"dataset_name": "nyu-mll/glue", "dataset_config_name": "sst2"}
-    )
-    glue = load_corpus(DataArguments(**source))
-    texts = [example.text for example in sst2.train]
-    long = [e._replace(text=" ".join(texts[12 * i : 12 * i + 12])) for i, e in enumerate(sst2.train[:128])]
-    header("case", "augcheck, s", "--plain, s", "grouped, s", "peak MB, in that order")
-    for name, model, parts, epochs in [
-        ("BERT-tiny, 692 rows, 3 epochs", BERT_TINY, [sample(sst2.train, 692), sst2.validation, sst2.test], 3),
-        (
-            "BERT-tiny, GLUE's 67,349 rows",
-            BERT_TINY,
-            [glue.train + glue.validation + glue.test, sst2.validation, sst2.test],
-            1,
-        ),
-        ("bert-base-cased, 64 texts of 300 tokens", "bert-base-cased", [long[:64], long[64:80], long[80:96]], 1),
-    ]:
-        if ("tiny" if model == BERT_TINY else "long") not in args.parts:
-            continue
-        timings = compare(model, parts, epochs, ["plain", "grouped"])
-        row(name, *(timing.seconds for timing in timings), " / ".join(f"{timing.megabytes:,.0f}" for timing in timings))
-
-
-if "tuned" in args.parts:
-    over_tasks([320, 128, 256], 2, ["dynamic", "grouped"])
-if "run_glue" in args.parts:
-    over_tasks([192, 64, 128], 1, ["run_glue"])
-if {"tiny", "long"} & set(args.parts):
-    cases()
+if __name__ == "__main__":
+    main()

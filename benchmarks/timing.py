@@ -1,13 +1,19 @@
 """What the benchmarks share. Each runs rival and product one after the other, with the same threads."""
 
 import csv
+import gc
+import io
+import multiprocessing
 import os
 import random
+import runpy
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +42,34 @@ def timed(*command: object, python: str = sys.executable) -> Timing:
     if status:
         sys.exit(f"{command} failed:\n{output[-3000:]}")
     return Timing(seconds, usage.ru_maxrss / 1024, output)
+
+
+class WarmProcess(ProcessPoolExecutor):
+    """Times scripts in one lasting process, so that only the first pays for imports and for starting a GPU."""
+
+    def __init__(self) -> None:
+        super().__init__(1, multiprocessing.get_context("spawn"))
+
+    def __call__(self, *command: object) -> float:
+        return self.submit(_run_script, list(map(str, command))).result()
+
+
+def _run_script(argv: list[str]) -> float:
+    sys.argv, output, status = argv, io.StringIO(), None
+    started = time.perf_counter()
+    with redirect_stdout(output), redirect_stderr(output):
+        try:
+            runpy.run_path(argv[0], run_name="__main__")
+        except SystemExit as stop:
+            status = stop.code
+    seconds = time.perf_counter() - started
+    if status:
+        raise RuntimeError(f"{argv} failed:\n{output.getvalue()[-3000:]}")
+    # The script's model must go, and later collections must not spend either side's time on the libraries.
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+    return seconds
 
 
 def sample(examples: Sequence[Example], size: int) -> list[Example]:

@@ -18,22 +18,21 @@ from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
-from augcheck.finetune import metrics
+from augcheck.finetune import metrics, protocol
 from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters, RunArguments
+from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.plan import plan_run
 from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
 from augcheck.finetune.trainer import PartsTrainer
 from augcheck.nn import hardware
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
 
 def test_bert_tiny_learns_real_sentiment_and_the_stored_scores_are_right(call):
     call("run_finetune", "--model", BERT_TINY, "--task", "polarity", "--train_fraction", 0.1)
     ((name, results),) = runs().items()
     assert results["test_macro_f1"] > 0.63 and not results["flags"]
-    assert (results["train_rows"], results["test_rows"], results["epochs"]) == (746, 2132, results["best_epoch"] + 3)
+    assert (results["train_rows"], results["test_rows"]) == (746, 2132) and results["best_epoch"] < results["epochs"]
     stored = load_from_disk(f"results/runs/{name}")
     assert results["test_f1"] == pytest.approx(f1_score(stored["label"], stored["prediction"]))
     assert results["test_macro_f1"] == pytest.approx(f1_score(stored["label"], stored["prediction"], average="macro"))
@@ -107,7 +106,7 @@ class Snapshots(TrainerCallback):
         self.weights.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
 
 
-def scripted(folder, scores, stock=False, **flags):
+def scripted(folder, scores, stock=False, least_steps=0, **flags):
     """Train with these validation scores. Returns the model, its weights after each epoch, and the trainer."""
     classifier = PretrainedClassifier(folder, ["a", "b"], None)
     rows = classifier.encode([Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))])
@@ -127,9 +126,15 @@ def scripted(folder, scores, stock=False, **flags):
         options |= {"processing_class": classifier.tokenizer, "callbacks": [snapshots]}
         trainer = Trainer(model, train_dataset=rows, eval_dataset=rows, **options)
     else:
-        callbacks = [StopAtBest(3, [0, 1], lambda entry: None), snapshots]
+        callbacks = [StopAtBest(3, least_steps, [0, 1], lambda entry: None), snapshots]
         trainer = PartsTrainer(
-            model, False, classifier.tokenizer, train_dataset=rows, eval_dataset=rows, callbacks=callbacks, **options
+            model,
+            Collator(Route.PLAIN, 1000, "cpu"),
+            classifier.tokenizer,
+            train_dataset=rows,
+            eval_dataset=rows,
+            callbacks=callbacks,
+            **options,
         )
     trainer.train()
     return model, snapshots.weights, trainer
@@ -151,6 +156,30 @@ def test_patience_waits_for_learning_to_start(tiny):
     model, weights, _ = scripted(tiny("bert"), [0.4, 0.33, 0.33, 0.33, 0.33, 0.7, 0.6, 0.6, 0.6, 0.9])
     assert len(weights) == 9
     torch.testing.assert_close(model.state_dict(), weights[5], atol=0, rtol=0)
+
+
+def test_patience_waits_for_the_least_number_of_steps(tiny):
+    scores = [0.8, 0.7, 0.7, 0.7, 0.7, 0.9, 0.7, 0.7, 0.7, 0.95]  # an epoch is one step here
+    model, weights, _ = scripted(tiny("bert"), scores, least_steps=5)
+    assert len(weights) == 9
+    torch.testing.assert_close(model.state_dict(), weights[5], atol=0, rtol=0)
+
+
+def test_the_lower_validation_loss_wins_a_tie(tiny):
+    model, weights, trainer = scripted(tiny("bert"), [0.8] * 6, learning_rate=1e-3)
+    losses = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]
+    assert len(weights) == 4 and np.argmin(losses) > 0
+    torch.testing.assert_close(model.state_dict(), weights[np.argmin(losses)], atol=0, rtol=0)
+
+
+def test_a_small_file_gets_enough_steps_unless_epochs_are_given(call, tiny):
+    file = write_csv("f.csv", [("text", "label"), *reviews(90)])  # two steps an epoch
+    flags = "run_finetune", "--train_file", file, "--model", tiny("bert"), "--learning_rate", 2e-4
+    call(*flags, "--output_dir", "chosen")
+    call(*flags, "--output_dir", "given", "--num_train_epochs", 20)
+    (chosen,), (given,) = runs("chosen").values(), runs("given").values()
+    assert given["epochs"] == 20 and 2 * chosen["epochs"] >= protocol.LEAST_STEPS
+    assert chosen["history"][0][-1]["train_loss"] < 0.5 * given["history"][0][-1]["train_loss"]
 
 
 def test_accumulation_does_not_double_the_gradient(tiny):
@@ -313,42 +342,3 @@ def test_precision_follows_the_card_and_a_wrong_wheel_gets_the_install_line(
     else:
         with pytest.raises(UserError, match=r"pip install .*whl/cu126"):
             hardware.detect()
-
-
-@needs_gpu
-@pytest.mark.parametrize("precision", ["fp16", "auto"])
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_on_a_gpu_runs_learn_and_repeat(call, tiny, data, family, precision):
-    call("run_augment", *data, "--method", "aeda")
-    flags = (
-        *data,
-        "--model",
-        tiny(family),
-        "--stage1_data",
-        "aug/aeda",
-        "--learning_rate",
-        4e-3,
-        "--precision",
-        precision,
-    )
-    for folder in "ab":
-        call("run_finetune", *flags, "--full_determinism", "--output_dir", folder)
-    (results,) = runs("a").values()
-    assert results["test_f1"] > 0.8 and not results["flags"] and not results["hardware"].startswith("CPU")
-    assert logits("a") == logits("b")
-
-
-@needs_gpu
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_on_a_gpu_models_of_the_papers_size_fit_16_gb(call, tiny, family):
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
-
-    sizes = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "max_position_embeddings": 512}
-    config = AutoConfig.from_pretrained(tiny(family))
-    config.update(sizes | {"intermediate_size": 4096, "n_inner": 4096, "vocab_size": 50257, "initializer_range": 0.02})
-    AutoModel.from_config(config).save_pretrained("large")
-    AutoTokenizer.from_pretrained(tiny(family)).save_pretrained("large")
-    file = write_csv("f.csv", [("text", "label"), *((text * 50, label) for text, label in reviews(100))])
-    torch.cuda.reset_peak_memory_stats()
-    call("run_finetune", "--train_file", file, "--model", "large", "--num_train_epochs", 1, "--precision", "fp16")
-    assert torch.cuda.max_memory_allocated() < 14 * 2**30

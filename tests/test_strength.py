@@ -45,8 +45,8 @@ def test_half_precision_stays_close_on_a_sensitive_pair():
         [original],
         ["leaves him alone in the cold and undermines his phenomenal performances ."],
     )
-    half, full = (api.score_strength(*pair, metrics="bertscore", precision=name)[0] for name in ("auto", "fp32"))
-    assert half == pytest.approx(full, abs=0.002)
+    half, full = (api.score_strength(*pair, metrics="bertscore", precision=name)[0] for name in ("bf16", "fp32"))
+    assert half != full and half == pytest.approx(full, abs=0.002)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert"])
@@ -61,6 +61,15 @@ def test_bertscore_equals_the_library_where_the_library_is_right(tiny, family):
         ORIGINALS, EDITED, metrics="bertscore", bertscore_model="model", bertscore_layer=1, precision="fp32"
     )
     np.testing.assert_allclose(list(ours["bertscore"]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_bertscore_needs_no_padding_token(tiny, family):
+    options = {"metrics": "bertscore", "bertscore_model": tiny(family), "precision": "fp32"}
+    together = api.score_strength(ORIGINALS[:3], EDITED[:3], **options)["bertscore"]
+    alone = [api.score_strength([ORIGINALS[i]], [EDITED[i]], **options)[0]["bertscore"] for i in range(3)]
+    np.testing.assert_allclose(list(together), alone, atol=1e-5)
+    assert 0 < min(alone) < max(alone) < 1
 
 
 def test_sbert_and_bleu_equal_their_libraries_in_any_chunking(monkeypatch):

@@ -67,6 +67,8 @@ class PretrainedClassifier:
         for config in self.config, self.config.get_text_config():
             config.pad_token_id = self.tokenizer.pad_token_id
             config.use_cache = False
+        if self.config.model_type == "xlnet":
+            self.config.use_mems_eval = False  # its kind of cache, which breaks batches in `pipeline`
 
     def _adopt_head(self, old_labels: list[str], labels: Sequence[str], missing: Sequence[str]) -> None:
         """Keep an output layer that the checkpoint brings only if its classes are ours by name."""

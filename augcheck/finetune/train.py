@@ -1,6 +1,7 @@
 """Train a classifier with Trainer and early stopping, which is the paper's protocol, and predict its test rows."""
 
 import math
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from augcheck.console import progress
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
 from augcheck.finetune import fast, metrics, protocol, seen_rows, tracking
-from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters
+from augcheck.finetune.arguments import BATCH_SIZE, TRAINER_DEFAULTS, Hyperparameters
 from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
@@ -73,8 +74,9 @@ def training_arguments(training: Training, hardware: Hardware, rows: int, output
         "fp16": hardware.precision == "fp16",
         "bf16": hardware.precision == "bf16",
     }
+    batch_share = {"per_device_train_batch_size": max(1, BATCH_SIZE // int(os.environ.get("WORLD_SIZE", 1)))}
     try:
-        args = TrainingArguments(**(TRAINER_DEFAULTS | training.trainer_flags | chosen))
+        args = TrainingArguments(**(TRAINER_DEFAULTS | batch_share | training.trainer_flags | chosen))
     except ValueError as error:
         raise UserError(f"Trainer refuses these flags ({brief(error)}).") from error
     args.mixed_precision = hardware.precision.replace("fp32", "no")  # the flags cannot turn the launcher's choice off

@@ -46,10 +46,18 @@ class Encoder:
             truncation=True,
             max_length=self.max_length,
             return_attention_mask=False,
+            return_special_tokens_mask=True,
             split_special_tokens=True,  # "[SEP]" in a user's text is text
         )
         rows = []
-        for ids, types in zip(encoded["input_ids"], encoded.get("token_type_ids", [None] * len(keys)), strict=True):
+        special, unknown = set(self.tokenizer.all_special_ids), self.tokenizer.unk_token_id
+        all_types = encoded.get("token_type_ids", [None] * len(keys))
+        for ids, types, added in zip(encoded["input_ids"], all_types, encoded["special_tokens_mask"], strict=True):
+            if unknown is not None:
+                # A SentencePiece vocabulary still finds "</s>" in a text, and T5's head refuses such a row.
+                ids = [
+                    unknown if token in special and not own else token for token, own in zip(ids, added, strict=True)
+                ]
             if not ids:  # an empty text, with a tokenizer that adds no token of its own
                 ids, types = [self.tokenizer.pad_token_id], types if types is None else [0]
             rows.append({"input_ids": ids, "token_type_ids": types, "cut": len(ids) >= self.max_length})
