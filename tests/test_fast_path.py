@@ -76,7 +76,6 @@ def assert_equal_passes(plain, quick, run_plain, run_quick):
 @pytest.mark.parametrize("kind", LAYOUTS)
 @pytest.mark.parametrize("family", PACKED_FAMILIES)
 def test_logits_and_every_gradient_equal_the_plain_models(tiny, family, kind, kernel, device, monkeypatch):
-    monkeypatch.setattr(attention, "_SHORT", 0)
     monkeypatch.setattr(packed, "choose_layout", lambda lengths, _, device, half: LAYOUTS[kind](lengths, 2, device))
     plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(pairs=kernel == "fused"), device)
     if kernel == "with dropout":

@@ -13,15 +13,11 @@ from safetensors.torch import load_file, save_file
 from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
-from augcheck.data import splits
-from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
-from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
-from augcheck.finetune import metrics, protocol
-from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters, RunArguments
+from augcheck.finetune import metrics, protocol, train
+from augcheck.finetune.arguments import TRAINER_DEFAULTS
 from augcheck.finetune.batches import Collator, Route
-from augcheck.finetune.plan import plan_run
 from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
 from augcheck.finetune.trainer import PartsTrainer
@@ -76,14 +72,21 @@ def test_each_seed_draws_its_own_head_on_the_same_body(tiny):
     torch.testing.assert_close(one, again, atol=0, rtol=0)
 
 
-def test_only_copies_of_a_runs_own_rows_are_trained_on(call, tiny):
-    file = write_csv("f.csv", [("text", "label"), *reviews(143)])
-    call("run_augment", "--train_file", file, "--method", "copy", "--num_copies", 4)
-    corpus = load_corpus(DataArguments(train_file=file))
-    own = splits.subset(corpus.train, 0.1, 3)
-    for flag, stages in ("augmented_data", [own * 5]), ("stage1_data", [own * 4, own]):
-        run = RunArguments(tiny("bert"), train_fraction=0.1, seed=3, **{flag: "aug/copy"})
-        assert list(map(sorted, plan_run(corpus, run, Hyperparameters(), {}).stages)) == list(map(sorted, stages))
+def test_only_copies_of_a_runs_own_rows_are_trained_on(call, tiny, monkeypatch):
+    data = "--train_file", write_csv("f.csv", [("text", "label"), *reviews(143)])
+    call("run_augment", *data, "--method", "copy", "--num_copies", 4)
+    seen, real_train = [], train.train
+
+    def spy(training, *args, **options):
+        seen.append([sorted(example.text for example in stage) for stage in training.stages])
+        return real_train(training, *args, **options)
+
+    monkeypatch.setattr(train, "train", spy)
+    flags = *data, "--model", tiny("bert"), "--train_fraction", 0.1, "--seed", 3, "--num_train_epochs", 1
+    for strategy in [], ["--augmented_data", "aug/copy"], ["--stage1_data", "aug/copy"]:
+        call("run_finetune", *flags, *strategy)
+    (own,), one_step, two_step = seen
+    assert len(own) == 10 and one_step == [sorted(own * 5)] and two_step == [sorted(own * 4), own]
 
 
 @pytest.fixture
@@ -307,11 +310,12 @@ def test_two_processes_give_one_result_with_every_test_row_once(call, tiny):
     )
     finish(start(*launcher, ROOT / "run_finetune.py", *flags, GLOO_SOCKET_IFNAME="lo"))
     ((name, results),) = runs().items()
-    stored, corpus = load_from_disk(f"results/runs/{name}"), load_corpus(DataArguments(train_file="f.csv"))
-    assert len(corpus.test) % 2 and results["test_rows"] == len(stored) == len(corpus.test) and results["test_f1"] > 0.8
+    stored = load_from_disk(f"results/runs/{name}")
+    texts = [reviews(205)[index][0] for index in stored["source_index"]]
+    assert len(texts) % 2 and results["test_rows"] == len(set(texts)) == len(texts) and results["test_f1"] > 0.8
     # The first process's weights give the second's predictions too, so both steps kept the two in step.
-    classifier = PretrainedClassifier(f"results/runs/{name}/model", corpus.labels, None)
-    inputs = classifier.tokenizer([example.text for example in corpus.test], padding=True, return_tensors="pt")
+    classifier = PretrainedClassifier(f"results/runs/{name}/model", ["neg", "pos"], None)
+    inputs = classifier.tokenizer(texts, padding=True, return_tensors="pt")
     np.testing.assert_allclose(
         classifier.new_model(0, True)(**inputs).logits.detach(), list(stored["logits"]), atol=1e-4
     )

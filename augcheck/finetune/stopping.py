@@ -33,6 +33,7 @@ class StopAtBest(EarlyStoppingCallback):
         self.history: list[dict[str, float]] = []
         self.best: dict[str, float] = {}
         self._best_rank: tuple[float, float] | None = None
+        self._weights_are_best = False
         self._weights: dict[str, torch.Tensor] = {}
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -52,7 +53,9 @@ class StopAtBest(EarlyStoppingCallback):
         rank = (watched if args.greater_is_better else -watched, -scores["loss"])
         if self._best_rank is None or (self.finite and rank > self._best_rank):
             self.best, self._best_rank = entry, rank
-            self._keep(kwargs["model"])
+            self._weights_are_best = control.should_training_stop  # the last epoch's need no copy
+            if not self._weights_are_best:
+                self._keep(kwargs["model"])
 
         self.started |= scores["macro_f1"] > self.guess_f1 + ABOVE_CHANCE or train_loss < BELOW_PRIOR * self.guess_loss
         self.had_time |= state.global_step >= self.least_steps or train_loss < FITTED * self.guess_loss
@@ -68,6 +71,6 @@ class StopAtBest(EarlyStoppingCallback):
             self._weights[name].copy_(tensor)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if self._weights and self.best["epoch"] != state.epoch:
+        if self._weights and not self._weights_are_best:
             kwargs["model"].load_state_dict(self._weights, strict=True)
         self._weights.clear()

@@ -13,7 +13,6 @@ from augcheck.nn.dropout import dropout
 from augcheck.nn.layout import Group, Layout
 
 _FEW_HEADS = 4  # up to here, compiling half-precision kernels costs more time and memory than they save
-_SHORT = 96  # up to this many steps, plain matrix products beat torch's fused CPU kernel
 
 
 def without_cudnn_attention() -> AbstractContextManager:
@@ -55,7 +54,7 @@ Bias = Callable[[Block, torch.Tensor, torch.Tensor], torch.Tensor]  # from a blo
 
 
 class Attention:
-    """Attention for one batch. With `read_at`, it has one query in each row, at that position."""
+    """Attention for one batch. It may have just one query in each row: at position `read_at`, place `read`."""
 
     def __init__(self, layout: Layout, read_at: torch.Tensor | None = None, read: torch.Tensor | None = None) -> None:
         self.layout, self._read = layout, read
@@ -94,12 +93,10 @@ class Attention:
 def _attend(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, added: torch.Tensor, scale: float, p: float
 ) -> torch.Tensor:
-    _, heads, steps, _ = key.shape
-    # With dropout or a trained bias, torch's CPU kernel falls back to float32 and to its slow random numbers.
-    by_hand = p or added.requires_grad or (steps <= _SHORT and query.dtype == torch.float32)
-    if query.device.type != "cpu" or not by_hand:
+    if query.device.type != "cpu" or not (p or added.requires_grad):
         return torch.nn.functional.scaled_dot_product_attention(query, key, value, added, p, scale=scale)
-    if heads <= _FEW_HEADS and query.dtype != torch.float32:
+    # With dropout or a trained bias, torch's CPU kernel falls back to float32 and to its slow random numbers.
+    if key.shape[1] <= _FEW_HEADS and query.dtype != torch.float32:
         with torch.autocast("cpu", enabled=False):
             return _attend(query.float(), key.float(), value.float(), added.float(), scale, p).to(query.dtype)
     scores = ((query * scale) @ key.mT).add_(added)
