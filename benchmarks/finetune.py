@@ -30,7 +30,7 @@ class Size(NamedTuple):
 # A CPU trains a base model on a few hundred tokens a second, so it gets few steps, and small batches of long texts.
 SIZES = {
     "cpu": {"short": Size(32, 4), "pairs": Size(32, 4), "long": Size(4, 4)},
-    "gpu": {"short": Size(32, 24), "pairs": Size(32, 24), "long": Size(32, 16)},
+    "gpu": {"short": Size(32, 24), "pairs": Size(32, 24), "long": Size(32, 8)},
 }
 
 

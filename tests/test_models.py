@@ -30,12 +30,12 @@ def examples(count, seed=0, pairs=False):
     ]
 
 
-def trained(folder, rows, test, epochs):
+def trained(folder, rows, test, epochs, precision="fp32"):
     classifier = PretrainedClassifier(folder, ["neg", "pos"], None)
     hyper = Hyperparameters(learning_rate=3e-3, num_train_epochs=epochs)
     flags = {"per_device_train_batch_size": 16}
     training = train.Training([rows], rows[:20], test, 1, 1, hyper, flags, Path("logs"), "run")
-    return classifier, train.train(training, classifier, hardware.detect("fp32", True), lambda line: None, True)
+    return classifier, train.train(training, classifier, hardware.detect(precision, True), lambda line: None, True)
 
 
 @pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
@@ -50,6 +50,12 @@ def test_a_pair_model_learns_and_pipeline_gives_its_predictions_row_by_row(tiny,
         answers = pipeline([{"text": e.first, "text_pair": e.text} for e in test[1:]], batch_size=batch_size)
         scores = [[entry["score"] for entry in sorted(answer, key=lambda entry: entry["label"])] for answer in answers]
         np.testing.assert_allclose(scores, outcome.logits[1:], atol=1e-4)
+
+
+@pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
+def test_a_run_in_bf16_stays_near_one_in_float32(tiny, family):
+    full, half = (trained(tiny(family), examples(16), examples(8, 1), 1, name)[1] for name in ("fp32", "bf16"))
+    assert 0 < np.abs(full.logits - half.logits).max() < 0.2
 
 
 def test_a_final_model_needs_no_test_rows_and_takes_ordinary_inputs(tiny):

@@ -10,6 +10,7 @@ from helpers import BERT_TINY, reviews, write_csv
 
 from augcheck import api
 from augcheck.data.tasks import load_task
+from augcheck.nn.hardware import detect
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 
@@ -45,7 +46,8 @@ def test_half_precision_stays_close_on_a_sensitive_pair():
         [original],
         ["leaves him alone in the cold and undermines his phenomenal performances ."],
     )
-    half, full = (api.score_strength(*pair, metrics="bertscore", precision=name)[0] for name in ("bf16", "fp32"))
+    asked = "fp16" if detect().precision == "fp16" else "bf16"  # by name, or a CPU without bf16 would use float32
+    half, full = (api.score_strength(*pair, metrics="bertscore", precision=name)[0] for name in (asked, "fp32"))
     assert half != full and half == pytest.approx(full, abs=0.002)
 
 
