@@ -10,13 +10,20 @@ from augcheck import cli
 from augcheck.console import say
 from augcheck.report import analysis, imported, output, stored, terminal
 from augcheck.report.arguments import ReportArguments
+from augcheck.report.evidence import Commitment
+from augcheck.study.design import read_design
 
 
 def main(args: ReportArguments) -> None:
+    output.check_folder(Path(args.output_dir), args.latex)
     if args.scores_file:
         found = imported.read_scores(args.scores_file, args.encoding)
     else:
         found = stored.read_results(Path(args.results_dir))
+        if design := read_design(
+            Path(args.results_dir).absolute().parent
+        ):  # a study's intervals allow for all it tried
+            found.commitment = Commitment({}, len(design.tried()), design.min_gain, is_race=design.seeds is None)
     if args.strength_file:
         imported.add_strength(found, args.strength_file, args.encoding)
 

@@ -9,8 +9,8 @@ python run_finetune.py --model tfidf --train_file reviews.csv --folds 5         
 from pathlib import Path
 
 from augcheck import cli, store
+from augcheck.augment.descriptions import read_descriptions
 from augcheck.console import say
-from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus
 from augcheck.data.load import load_corpus
@@ -18,7 +18,6 @@ from augcheck.data.splits import Splitter
 from augcheck.finetune import metrics
 from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags
 from augcheck.learners.spec import resolve_learner
-from augcheck.nn.hardware import tune_process
 from augcheck.runs import sources
 from augcheck.runs.arguments import RunArguments
 from augcheck.runs.execute import Runner
@@ -38,7 +37,10 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     folder, extra_metrics = plan.folder, metrics.load_extra(run.metric)
     say("\n".join([*corpus.describe(), *splitter.describe(plan.splits)]))
 
-    tune_process()
+    if learner.models:
+        from augcheck.nn.hardware import tune_process  # it imports torch, which TF-IDF does without
+
+        tune_process()
     results = Runner(say).run(plan, run.save_model)
     if results and extra_metrics:
         with store.locked(folder):
@@ -64,7 +66,7 @@ def copy_source(run: RunArguments, data: DataArguments, corpus: Corpus) -> sourc
         named = sources.FILE_PREFIX + named
     if Path(named).is_dir() or not sources.is_made_per_run(named):
         return sources.from_set(Path(named), corpus)
-    descriptions = outside.read_descriptions(run.label_descriptions, corpus)
+    descriptions = read_descriptions(run.label_descriptions, corpus.labels) if run.label_descriptions else {}
     return sources.made_per_run(named, corpus, data, run.unlabeled_file, descriptions)
 
 

@@ -1,42 +1,56 @@
-"""augcheck from Python. Keyword options have the names of the commands' flags; mistakes raise `UserError`."""
+"""augcheck from Python. Keyword options have the names of the commands' flags; mistakes raise `UserError`.
 
+The functions print nothing. Those that take rows give back what they were given: a `Dataset` or a `DataFrame`.
+"""
+
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-import pyarrow as pa
 from datasets import Dataset, DatasetDict
+from pandas import DataFrame
 
 from augcheck.augment import registry
 from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.engine import Augmenter
-from augcheck.augment.run import as_table
-from augcheck.console import say
+from augcheck.augment.run import augment_rows
+from augcheck.cli import typed_values
+from augcheck.console import quiet
 from augcheck.data import sources, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
+from augcheck.learners.saved import load_classifier
+from augcheck.predict import with_predictions
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
 from augcheck.study.run import StudyResult, carry_out
 
-__all__ = ["StudyResult", "UserError", "augment", "run_study", "score_strength"]
+__all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
 _Options = TypeVar("_Options", MethodOptions, StrengthOptions)
+Rows: TypeAlias = Dataset | DataFrame
 
 
 def _options(cls: type[_Options], given: Mapping[str, Any]) -> _Options:
-    defaults = {field.name: getattr(cls(), field.name) for field in fields(cls)}
-    if strange := sorted(given.keys() - defaults.keys()):
-        raise unknown("option", strange[0], defaults)
-    options = cls(**{k: [v] if isinstance(defaults[k], list) and isinstance(v, str) else v for k, v in given.items()})  # type: ignore[arg-type]
+    typed, strange = typed_values([cls], given)
+    if strange:
+        raise unknown("option", min(strange), [field.name for field in fields(cls)])
+    options = cls(**typed)
     options.check()
     return options
 
 
+def _table(rows: Rows, name: str) -> tables.Table:
+    require(isinstance(rows, Dataset | DataFrame), "Give one Dataset or DataFrame, such as dataset['train'].")
+    return tables.from_dataframe(rows, name) if isinstance(rows, DataFrame) else tables.from_dataset(rows, name)
+
+
 def augment(
-    dataset: Dataset,
+    dataset: Rows,
     method: str,
     *,
     seed: int = 0,
@@ -44,19 +58,17 @@ def augment(
     text_pair_column: str | None = None,
     label_column: str | None = None,
     **options: Any,
-) -> Dataset:
-    """Every row of `dataset`, augmented, in the layout of `aug/<method>`. Pass training rows only."""
-    require(isinstance(dataset, Dataset), "augment takes one Dataset, such as dataset['train'].")
+) -> Rows:
+    """The copies of every row of `dataset`, in the layout of `aug/<method>`. Pass training rows only."""
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column, label_column=label_column)
-    corpus = from_tables("dataset", {"train": tables.from_dataset(dataset, "dataset")}, data)
+    corpus = from_tables("dataset", {"train": _table(dataset, "dataset")}, data)
     methods = registry.resolve([method])
     require(len(methods) == 1, "augment takes one method at a time.")
-    augmenter = Augmenter(methods[0], _options(MethodOptions, options), seed)
-    for note in corpus.notes:
-        say(note)
-    return Dataset(
-        pa.concat_tables(as_table(corpus, chunk, augmenter(chunk)) for chunk in augmenter.chunks(corpus.train))
-    )
+    for note in corpus.notes:  # each says that rows were left out
+        warnings.warn(note, stacklevel=2)
+    with quiet():
+        copies = augment_rows(corpus, Augmenter(methods[0], _options(MethodOptions, options), seed))
+    return copies.to_pandas() if isinstance(dataset, DataFrame) else Dataset(copies)
 
 
 def score_strength(
@@ -66,24 +78,47 @@ def score_strength(
     require(not isinstance(original, str) and len(original) == len(augmented), "Give two lists of texts of one length.")
     chosen, pairs, scores = _options(StrengthOptions, options), list(zip(original, augmented, strict=True)), {}
     require(chosen.strength_rows is None, "score_strength scores every pair that it is given. Pass a sample instead.")
-    for name in chosen.settings():
-        scored = scoring.score(scoring.load_metric(name, chosen, precision), pairs)
-        scores[name] = [scored[pair] for pair in pairs]
+    with quiet():
+        for name in chosen.settings():
+            scored = scoring.score(scoring.load_metric(name, chosen, precision), pairs)
+            scores[name] = [scored[pair] for pair in pairs]
     return Dataset.from_dict(scores)
 
 
 def run_study(
-    dataset: Dataset | DatasetDict | None = None, *, output_dir: str | Path = "study", **options: Any
+    dataset: Rows | DatasetDict | None = None,
+    *,
+    output_dir: str | Path = "study",
+    verbose: bool = False,
+    **options: Any,
 ) -> StudyResult:
     """The `augcheck` command, on `dataset` or on what the data options name. Failed work is listed in the result."""
-    settings = arguments.parse(arguments.as_flags({"output_dir": output_dir, **options}))
-    if dataset is None:
-        return carry_out(plan.plan_study(settings, plan.load_corpora(settings)))
-    data = settings.data
-    require(not data.sources, "Give a dataset or a data option, not both.")
-    settings.study.tasks = []
-    given = {
-        split: tables.from_dataset(rows, split)
-        for split, rows in sources.standard_splits(dataset, "The dataset").items()
-    }
-    return carry_out(plan.plan_study(settings, [from_tables("dataset", given, data)]))
+    settings = arguments.from_keywords({"output_dir": output_dir, **options})
+    is_for_show = verbose or settings.study.dry_run or settings.study.preview
+    with nullcontext() if is_for_show else quiet():
+        if dataset is None:
+            corpora = plan.load_corpora(settings)
+        else:
+            require(not settings.data.sources, "Give a dataset or a data option, not both.")
+            splits = sources.standard_splits(dataset, "The dataset")
+            corpora = [
+                from_tables("dataset", {name: _table(rows, name) for name, rows in splits.items()}, settings.data)
+            ]
+        return carry_out(plan.plan_study(settings, corpora))
+
+
+def predict(
+    model: str | Path, dataset: Rows, *, text_column: str | None = None, text_pair_column: str | None = None
+) -> Rows:
+    """`dataset` with the columns `prediction` and `confidence`, from a model such as `study/best/model`."""
+    data = DataArguments(text_column=text_column, text_pair_column=text_pair_column)
+    table = _table(dataset, "dataset")
+    names = ["prediction", "confidence"]
+    require(not set(names) & table.columns.keys(), "The dataset has a column prediction or confidence. Rename it.")
+    with quiet():
+        columns = with_predictions(table, load_classifier(Path(model)), data)
+    if isinstance(dataset, DataFrame):
+        return dataset.assign(**{name: columns[name] for name in names})
+    for name in names:
+        dataset = dataset.add_column(name, columns[name])
+    return dataset

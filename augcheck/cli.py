@@ -32,6 +32,11 @@ def quieten_libraries() -> None:
         os.environ.setdefault(name, value)
 
 
+def collect_garbage_rarely() -> None:
+    """Importing torch and transformers makes millions of objects, which the default threshold rescans for a second."""
+    gc.set_threshold(200_000, 20, 20)
+
+
 def flag(default: Any, help: str, **options: Any) -> Any:
     """A dataclass field that is also a flag. `options` go to argparse."""
     metadata = {"help": help.replace("%", "%%"), **options}
@@ -123,8 +128,7 @@ def run_command(command: Callable[[], int | None]) -> NoReturn:
     quieten_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a pipe's encoding may lack a character of some row
-    # Importing torch and transformers makes millions of objects; the default threshold rescans them for a second.
-    gc.set_threshold(200_000, 20, 20)
+    collect_garbage_rarely()
     try:
         status = command()
     except (UserError, OSError) as error:

@@ -23,9 +23,31 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def quiet() -> Iterator[None]:
+    """Print nothing, and let the libraries draw no progress bars."""
+    from datasets.utils import logging as datasets_logging
+    from transformers.utils import logging as transformers_logging
+
+    libraries = datasets_logging, transformers_logging
+    before = [(library.is_progress_bar_enabled(), library.get_verbosity()) for library in libraries]
+    was_quiet, console.quiet = console.quiet, True
+    for library in libraries:
+        library.disable_progress_bar()
+        library.set_verbosity_error()
+    try:
+        yield
+    finally:
+        console.quiet = was_quiet
+        for library, (had_bars, verbosity) in zip(libraries, before, strict=True):
+            library.set_verbosity(verbosity)
+            if had_bars:
+                library.enable_progress_bar()
+
+
+@contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """A bar, and the function that advances it. Inside another bar, or outside a terminal, nothing is drawn."""
-    if _bar_shown.get() or not (console.is_terminal or console.is_jupyter):
+    if _bar_shown.get() or console.quiet or not (console.is_terminal or console.is_jupyter):
         yield lambda amount: None
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()

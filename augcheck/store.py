@@ -169,6 +169,11 @@ def writing(folder: Path, kind: str, settings: dict[str, Any], info: dict[str, A
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def own_files(folder: Path) -> list[str]:
+    """The files in `folder` that augcheck wrote."""
+    return _own_files(folder, folder / MANIFEST)
+
+
 def _own_files(folder: Path, manifest: Path) -> list[str]:
     """The files in `folder` that augcheck wrote, according to this manifest."""
     if not manifest.exists():

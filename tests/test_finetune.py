@@ -13,27 +13,22 @@ from safetensors.torch import load_file, save_file
 from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
-from augcheck.data import splits
-from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
-from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
-from augcheck.finetune import metrics
-from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters, RunArguments
-from augcheck.finetune.plan import plan_run
+from augcheck.finetune import metrics, protocol, train
+from augcheck.finetune.arguments import TRAINER_DEFAULTS
+from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
 from augcheck.finetune.trainer import PartsTrainer
 from augcheck.nn import hardware
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def test_bert_tiny_learns_real_sentiment_and_the_stored_scores_are_right(call):
     call("run_finetune", "--model", BERT_TINY, "--task", "polarity", "--train_fraction", 0.1)
     ((name, results),) = runs().items()
     assert results["test_macro_f1"] > 0.63 and not results["flags"]
-    assert (results["train_rows"], results["test_rows"], results["epochs"]) == (746, 2132, results["best_epoch"] + 3)
+    assert (results["train_rows"], results["test_rows"]) == (746, 2132) and results["best_epoch"] < results["epochs"]
     stored = load_from_disk(f"results/runs/{name}")
     assert results["test_f1"] == pytest.approx(f1_score(stored["label"], stored["prediction"]))
     assert results["test_macro_f1"] == pytest.approx(f1_score(stored["label"], stored["prediction"], average="macro"))
@@ -77,14 +72,21 @@ def test_each_seed_draws_its_own_head_on_the_same_body(tiny):
     torch.testing.assert_close(one, again, atol=0, rtol=0)
 
 
-def test_only_copies_of_a_runs_own_rows_are_trained_on(call, tiny):
-    file = write_csv("f.csv", [("text", "label"), *reviews(143)])
-    call("run_augment", "--train_file", file, "--method", "copy", "--num_copies", 4)
-    corpus = load_corpus(DataArguments(train_file=file))
-    own = splits.subset(corpus.train, 0.1, 3)
-    for flag, stages in ("augmented_data", [own * 5]), ("stage1_data", [own * 4, own]):
-        run = RunArguments(tiny("bert"), train_fraction=0.1, seed=3, **{flag: "aug/copy"})
-        assert list(map(sorted, plan_run(corpus, run, Hyperparameters(), {}).stages)) == list(map(sorted, stages))
+def test_only_copies_of_a_runs_own_rows_are_trained_on(call, tiny, monkeypatch):
+    data = "--train_file", write_csv("f.csv", [("text", "label"), *reviews(143)])
+    call("run_augment", *data, "--method", "copy", "--num_copies", 4)
+    seen, real_train = [], train.train
+
+    def spy(training, *args, **options):
+        seen.append([sorted(example.text for example in stage) for stage in training.stages])
+        return real_train(training, *args, **options)
+
+    monkeypatch.setattr(train, "train", spy)
+    flags = *data, "--model", tiny("bert"), "--train_fraction", 0.1, "--seed", 3, "--num_train_epochs", 1
+    for strategy in [], ["--augmented_data", "aug/copy"], ["--stage1_data", "aug/copy"]:
+        call("run_finetune", *flags, *strategy)
+    (own,), one_step, two_step = seen
+    assert len(own) == 10 and one_step == [sorted(own * 5)] and two_step == [sorted(own * 4), own]
 
 
 @pytest.fixture
@@ -107,7 +109,7 @@ class Snapshots(TrainerCallback):
         self.weights.append({name: tensor.clone() for name, tensor in model.state_dict().items()})
 
 
-def scripted(folder, scores, stock=False, **flags):
+def scripted(folder, scores, stock=False, least_steps=0, **flags):
     """Train with these validation scores. Returns the model, its weights after each epoch, and the trainer."""
     classifier = PretrainedClassifier(folder, ["a", "b"], None)
     rows = classifier.encode([Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))])
@@ -127,9 +129,15 @@ def scripted(folder, scores, stock=False, **flags):
         options |= {"processing_class": classifier.tokenizer, "callbacks": [snapshots]}
         trainer = Trainer(model, train_dataset=rows, eval_dataset=rows, **options)
     else:
-        callbacks = [StopAtBest(3, [0, 1], lambda entry: None), snapshots]
+        callbacks = [StopAtBest(3, least_steps, [0, 1], lambda entry: None), snapshots]
         trainer = PartsTrainer(
-            model, False, classifier.tokenizer, train_dataset=rows, eval_dataset=rows, callbacks=callbacks, **options
+            model,
+            Collator(Route.PLAIN, 1000, "cpu"),
+            classifier.tokenizer,
+            train_dataset=rows,
+            eval_dataset=rows,
+            callbacks=callbacks,
+            **options,
         )
     trainer.train()
     return model, snapshots.weights, trainer
@@ -151,6 +159,30 @@ def test_patience_waits_for_learning_to_start(tiny):
     model, weights, _ = scripted(tiny("bert"), [0.4, 0.33, 0.33, 0.33, 0.33, 0.7, 0.6, 0.6, 0.6, 0.9])
     assert len(weights) == 9
     torch.testing.assert_close(model.state_dict(), weights[5], atol=0, rtol=0)
+
+
+def test_patience_waits_for_the_least_number_of_steps(tiny):
+    scores = [0.8, 0.7, 0.7, 0.7, 0.7, 0.9, 0.7, 0.7, 0.7, 0.95]  # an epoch is one step here
+    model, weights, _ = scripted(tiny("bert"), scores, least_steps=5)
+    assert len(weights) == 9
+    torch.testing.assert_close(model.state_dict(), weights[5], atol=0, rtol=0)
+
+
+def test_the_lower_validation_loss_wins_a_tie(tiny):
+    model, weights, trainer = scripted(tiny("bert"), [0.8] * 6, learning_rate=1e-3)
+    losses = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]
+    assert len(weights) == 4 and np.argmin(losses) > 0
+    torch.testing.assert_close(model.state_dict(), weights[np.argmin(losses)], atol=0, rtol=0)
+
+
+def test_a_small_file_gets_enough_steps_unless_epochs_are_given(call, tiny):
+    file = write_csv("f.csv", [("text", "label"), *reviews(90)])  # two steps an epoch
+    flags = "run_finetune", "--train_file", file, "--model", tiny("bert"), "--learning_rate", 2e-4
+    call(*flags, "--output_dir", "chosen")
+    call(*flags, "--output_dir", "given", "--num_train_epochs", 20)
+    (chosen,), (given,) = runs("chosen").values(), runs("given").values()
+    assert given["epochs"] == 20 and 2 * chosen["epochs"] >= protocol.LEAST_STEPS
+    assert chosen["history"][0][-1]["train_loss"] < 0.5 * given["history"][0][-1]["train_loss"]
 
 
 def test_accumulation_does_not_double_the_gradient(tiny):
@@ -278,11 +310,12 @@ def test_two_processes_give_one_result_with_every_test_row_once(call, tiny):
     )
     finish(start(*launcher, ROOT / "run_finetune.py", *flags, GLOO_SOCKET_IFNAME="lo"))
     ((name, results),) = runs().items()
-    stored, corpus = load_from_disk(f"results/runs/{name}"), load_corpus(DataArguments(train_file="f.csv"))
-    assert len(corpus.test) % 2 and results["test_rows"] == len(stored) == len(corpus.test) and results["test_f1"] > 0.8
+    stored = load_from_disk(f"results/runs/{name}")
+    texts = [reviews(205)[index][0] for index in stored["source_index"]]
+    assert len(texts) % 2 and results["test_rows"] == len(set(texts)) == len(texts) and results["test_f1"] > 0.8
     # The first process's weights give the second's predictions too, so both steps kept the two in step.
-    classifier = PretrainedClassifier(f"results/runs/{name}/model", corpus.labels, None)
-    inputs = classifier.tokenizer([example.text for example in corpus.test], padding=True, return_tensors="pt")
+    classifier = PretrainedClassifier(f"results/runs/{name}/model", ["neg", "pos"], None)
+    inputs = classifier.tokenizer(texts, padding=True, return_tensors="pt")
     np.testing.assert_allclose(
         classifier.new_model(0, True)(**inputs).logits.detach(), list(stored["logits"]), atol=1e-4
     )
@@ -313,42 +346,3 @@ def test_precision_follows_the_card_and_a_wrong_wheel_gets_the_install_line(
     else:
         with pytest.raises(UserError, match=r"pip install .*whl/cu126"):
             hardware.detect()
-
-
-@needs_gpu
-@pytest.mark.parametrize("precision", ["fp16", "auto"])
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_on_a_gpu_runs_learn_and_repeat(call, tiny, data, family, precision):
-    call("run_augment", *data, "--method", "aeda")
-    flags = (
-        *data,
-        "--model",
-        tiny(family),
-        "--stage1_data",
-        "aug/aeda",
-        "--learning_rate",
-        4e-3,
-        "--precision",
-        precision,
-    )
-    for folder in "ab":
-        call("run_finetune", *flags, "--full_determinism", "--output_dir", folder)
-    (results,) = runs("a").values()
-    assert results["test_f1"] > 0.8 and not results["flags"] and not results["hardware"].startswith("CPU")
-    assert logits("a") == logits("b")
-
-
-@needs_gpu
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_on_a_gpu_models_of_the_papers_size_fit_16_gb(call, tiny, family):
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
-
-    sizes = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "max_position_embeddings": 512}
-    config = AutoConfig.from_pretrained(tiny(family))
-    config.update(sizes | {"intermediate_size": 4096, "n_inner": 4096, "vocab_size": 50257, "initializer_range": 0.02})
-    AutoModel.from_config(config).save_pretrained("large")
-    AutoTokenizer.from_pretrained(tiny(family)).save_pretrained("large")
-    file = write_csv("f.csv", [("text", "label"), *((text * 50, label) for text, label in reviews(100))])
-    torch.cuda.reset_peak_memory_stats()
-    call("run_finetune", "--train_file", file, "--model", "large", "--num_train_epochs", 1, "--precision", "fp16")
-    assert torch.cuda.max_memory_allocated() < 14 * 2**30

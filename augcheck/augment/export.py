@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from augcheck.data.corpus import Corpus, Example
-
-METHOD_COLUMN = "augmented_by"  # empty in the source's own rows
-SOURCE_COLUMN = "source_index"
+from augcheck.data.outside import METHOD_COLUMN, SOURCE_COLUMN
 
 
 def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) -> dict[str, list[Any]]:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from augcheck.data import columns, exports, files, labels, sources, splits, tables
+from augcheck.data import columns, exports, files, labels, sources, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.labels import LabelMap, identity
+from augcheck.data.near_copies import text_key
 from augcheck.data.tables import Rows, Table
 from augcheck.data.tasks import load_task
 from augcheck.errors import UserError, require, some
@@ -163,8 +164,8 @@ def _remove_leaks(parts: dict[str, list[Example]], notes: list[str]) -> None:
     """A text stays in the split that is scored last, so no score comes from rows that steered training."""
     for split, later in ("train", "test"), ("train", "validation"), ("validation", "test"):
         if split in parts and later in parts:
-            held_out = set(map(splits.text_key, parts[later]))
-            kept = [example for example in parts[split] if splits.text_key(example) not in held_out]
+            held_out = set(map(text_key, parts[later]))
+            kept = [example for example in parts[split] if text_key(example) not in held_out]
             require(kept, f"Every {split} row is also a {later} row. Give separate files, or the training file alone.")
             if repeated := len(parts[split]) - len(kept):
                 notes.append(f"Left out {_count(repeated, f'{split} ')} repeated in the {later} split.")

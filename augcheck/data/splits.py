@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import find_groups, text_key
-from augcheck.errors import require
+from augcheck.errors import require, some
 
 SPLITS_VERSION = 1  # raise it with any change, here or in near_copies.py, that moves a row to another split
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
@@ -38,6 +38,7 @@ class Splitter:
         self._group_of = {row.source_index: next(numbers) for row in corpus.train}
         validation_groups = [next(numbers) for _ in corpus.validation]
         self._test_groups = list(numbers)
+        self._recent: dict[tuple[int | None, int, float, bool], list[Split]] = {}  # a study asks once for every arm
         held_out = set() if corpus.published_splits else {*validation_groups, *self._test_groups}
         self.source = [row for row in corpus.train if self._group_of[row.source_index] not in held_out]
         require(
@@ -48,6 +49,12 @@ class Splitter:
 
     def splits(self, folds: int | None, seed: int, fraction: float = 1.0, stops_early: bool = False) -> list[Split]:
         """A given test split is always the one tested on. Otherwise it is each of `folds` in turn, or else a cut."""
+        key = folds, seed, fraction, stops_early
+        if key not in self._recent:
+            self._recent = dict(list(self._recent.items())[-15:]) | {key: self._make_splits(*key)}
+        return self._recent[key]
+
+    def _make_splits(self, folds: int | None, seed: int, fraction: float, stops_early: bool) -> list[Split]:
         corpus = self.corpus
         needs_validation = stops_early and not corpus.validation
         if corpus.test:
@@ -74,15 +81,41 @@ class Splitter:
     def for_final_model(self, stops_early: bool) -> Split:
         """Every labelled row outside a test file. A model that stops early has to hold its validation rows back."""
         if not stops_early:
-            return Split(self.corpus.train, self.corpus.validation, [], [])
+            # Rows of a validation file get negative indices, since they are no rows of the source.
+            extra = [row._replace(source_index=-1 - row.source_index) for row in self.corpus.validation]
+            return Split(self.corpus.train + extra, [], [], [])
         if self.corpus.validation:
             return Split(self.source, self.corpus.validation, [], [])
         part = self._cut(self.source, ["validation"])
         return Split(part["train"], part["validation"], [], [])
 
-    def group_sizes(self) -> list[int]:
-        """The number of source rows in each group that has several."""
-        return [size for size in Counter(self._group_of.values()).values() if size > 1]
+    def describe(self, splits: Sequence[Split]) -> list[str]:
+        """What a run with these splits tests on, and what was done to keep that fair."""
+        corpus, first = self.corpus, splits[0]
+        tested = [row for split in splits for row in split.test]
+        sizes = f"{len(first.train):,} rows"
+        if first.validation:
+            sizes += f", stops on {len(first.validation):,}"
+        if len(splits) > 1:
+            lines = [
+                f"Splits: {len(splits)} folds test {len(tested):,} rows once each. A fold trains on about {sizes}."
+            ]
+        else:
+            lines = [f"Split: a run trains on {sizes} and tests on {len(tested):,}."]
+        if grouped := sum(size for size in Counter(self._group_of.values()).values() if size > 1):
+            lines.append(
+                f"{grouped:,} rows share a group with another row, or nearly copy one. Each group stays on one side."
+            )
+        if left_out := len(corpus.train) - len(self.source):
+            lines.append(
+                f"Training rows left out, as they share a group with a held-out row or nearly copy one: {left_out:,}."
+            )
+        if corpus.validation and not first.validation:
+            lines.append("Nothing stops early, so the validation rows are not used in the comparison.")
+        if unscored := sorted({row.label for row in self.source} - {row.label for row in tested}):
+            listed = some([repr(corpus.labels[label]) for label in unscored])
+            lines.append(f"Trained on but not scored, as no test row has that class: {listed}.")
+        return lines
 
     def _shuffled_groups(self, rows: Sequence[Example], salt: str) -> list[Group]:
         groups: dict[int, Group] = defaultdict(list)

@@ -1,6 +1,7 @@
 """Train a classifier with Trainer and early stopping, which is the paper's protocol, and predict its test rows."""
 
 import math
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from augcheck.console import progress
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
 from augcheck.finetune import fast, protocol, seen_rows, tracking
-from augcheck.finetune.arguments import TRAINER_DEFAULTS, Hyperparameters
+from augcheck.finetune.arguments import BATCH_SIZE, TRAINER_DEFAULTS, Hyperparameters
 from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
 from augcheck.finetune.stopping import StopAtBest
@@ -74,8 +75,9 @@ def training_arguments(training: Training, hardware: Hardware, rows: int, output
         "fp16": hardware.precision == "fp16",
         "bf16": hardware.precision == "bf16",
     }
+    batch_share = {"per_device_train_batch_size": max(1, BATCH_SIZE // int(os.environ.get("WORLD_SIZE", 1)))}
     try:
-        args = TrainingArguments(**(TRAINER_DEFAULTS | training.trainer_flags | chosen))
+        args = TrainingArguments(**(TRAINER_DEFAULTS | batch_share | training.trainer_flags | chosen))
     except ValueError as error:
         raise UserError(f"Trainer refuses these flags ({brief(error)}).") from error
     args.mixed_precision = hardware.precision.replace("fp32", "no")  # the flags cannot turn the launcher's choice off
@@ -127,9 +129,7 @@ def train(
                 "args": args,
                 "eval_dataset": validation,
                 "callbacks": [steps[-1], *trackers],
-                "compute_metrics": lambda out: scores(
-                    out.label_ids, out.predictions.argmax(-1), training.positive
-                ),
+                "compute_metrics": lambda out: scores(out.label_ids, out.predictions.argmax(-1), training.positive),
             }
             with _trainer(model, collator, classifier.tokenizer, rows, options) as trainer:
                 with progress("Training, at the longest", 1) as advance:
@@ -146,9 +146,7 @@ def train(
     }
     results: dict[str, Any] = {}
     if test:
-        results = {
-            f"test_{name}": value for name, value in scores(labels, predictions, training.positive).items()
-        }
+        results = {f"test_{name}": value for name, value in scores(labels, predictions, training.positive).items()}
     results |= {
         "train_rows": sum(map(len, stages)),
         "test_rows": len(test),

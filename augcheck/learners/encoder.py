@@ -47,7 +47,9 @@ class SentenceEncoder:
         self._encode = Encoder(self.tokenizer, self.max_length)
 
     def require_readable(self, examples: Sequence[Example]) -> None:
-        require_readable(self.tokenizer, [text for row in examples for text in (row.first, row.text) if text], self.name)
+        require_readable(
+            self.tokenizer, [text for row in examples for text in (row.first, row.text) if text], self.name
+        )
 
     def tokenise(self, examples: Sequence[Example]) -> list[Row]:
         """A pair becomes one input, so that the model reads both texts together."""
@@ -75,7 +77,10 @@ class SentenceEncoder:
         states = self.token_states(body, rows)
         lengths = torch.tensor([len(state) for state in states])
         mask = (torch.arange(int(lengths.max())) < lengths[:, None]).to(states[0].device, non_blocking=True)
-        features = {"token_embeddings": torch.nn.utils.rnn.pad_sequence(list(states), True), "attention_mask": mask.long()}
+        features = {
+            "token_embeddings": torch.nn.utils.rnn.pad_sequence(list(states), True),
+            "attention_mask": mask.long(),
+        }
         for module in list(self.model)[1:]:
             features = module(features)
         return features["sentence_embedding"]

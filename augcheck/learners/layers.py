@@ -19,7 +19,7 @@ def layers_of(body: Any) -> torch.nn.ModuleList:
 
 
 def trainable_copy(body: Any, trained_layers: int | None) -> Any:
-    """A copy that shares with `body` the weights which stay fixed: the embeddings, and any layers below the top ones."""
+    """A copy that shares with `body` the weights which stay fixed: the embeddings and any lower layers."""
     trained = {id(weight) for layer in layers_of(body)[-(trained_layers or 0) :] for weight in layer.parameters()}
     fixed = {id(weight): weight for weight in body.parameters() if id(weight) not in trained}
     copied = copy.deepcopy(body, dict(fixed))
@@ -30,7 +30,9 @@ def trainable_copy(body: Any, trained_layers: int | None) -> Any:
 
 def is_separable(body: Any, trained_layers: int | None) -> bool:
     config = body.config
-    return config.model_type in _SEPARABLE and not config.is_decoder and 0 < (trained_layers or 0) < len(layers_of(body))
+    return (
+        config.model_type in _SEPARABLE and not config.is_decoder and 0 < (trained_layers or 0) < len(layers_of(body))
+    )
 
 
 def _view(body: Any, layers: torch.nn.ModuleList) -> Any:

@@ -22,7 +22,7 @@ LEARNERS_VERSION = 1  # raise it with any change in this package that gives the 
 # The step rule of equal steps. docs/protocol.md has the measurements behind it.
 STEPS_BATCH_SIZE = 16
 _FEWEST_STEPS = 40
-_STEPS_PER_ROOT_ROW = 3.0
+_STEPS_PER_ROOT_ROW = 4.0
 # The TrainingArguments flags that equal steps follows, with its defaults. Any other needs Trainer, and so patience.
 STEPS_FLAGS: dict[str, Any] = {
     "per_device_train_batch_size": STEPS_BATCH_SIZE,
@@ -59,13 +59,13 @@ class LearnerSpec:
         return self.kind is Kind.PATIENCE
 
     def steps(self, original_rows: int) -> int:
-        """Under equal steps: 60 for 400 rows, growing with their root, and never less than one epoch."""
-        epoch = original_rows / self.trainer_flags["per_device_train_batch_size"]
+        """The length of a run under equal steps."""
+        batch_size = self.trainer_flags["per_device_train_batch_size"]
         if self.trainer_flags["max_steps"] > 0:
             return int(self.trainer_flags["max_steps"])
         if self.hyper.num_train_epochs:
-            return math.ceil(self.hyper.num_train_epochs * epoch)
-        return math.ceil(max(_FEWEST_STEPS, _STEPS_PER_ROOT_ROW * math.sqrt(original_rows), epoch))
+            return math.ceil(self.hyper.num_train_epochs * original_rows / batch_size)
+        return default_steps(original_rows, batch_size)
 
     def identity(self) -> str:
         """The name, with a local model known by its content."""
@@ -100,6 +100,11 @@ class LearnerSpec:
         return self
 
 
+def default_steps(original_rows: int, batch_size: int) -> int:
+    """80 steps for 400 rows, growing with the root of the rows, and never less than one epoch."""
+    return math.ceil(max(_FEWEST_STEPS, _STEPS_PER_ROOT_ROW * math.sqrt(original_rows), original_rows / batch_size))
+
+
 def flags_needing_trainer(trainer_flags: Mapping[str, Any]) -> list[str]:
     followed = {*STEPS_FLAGS, "fp16", "bf16"}
     return sorted(set(arguments.consequential(arguments.checked_trainer_flags(trainer_flags))) - followed)
@@ -130,7 +135,10 @@ def resolve_learner(name: str, hyper: Hyperparameters, trainer_flags: Mapping[st
     else:
         require(not hyper.trained_layers, "--trained_layers goes with --stopping steps.")
         rate = hyper.learning_rate or arguments.default_learning_rate(config)
-        kind, flags = Kind.PATIENCE, {"per_device_train_batch_size": max(1, arguments.BATCH_SIZE // _processes())} | flags
+        kind, flags = (
+            Kind.PATIENCE,
+            {"per_device_train_batch_size": max(1, arguments.BATCH_SIZE // _processes())} | flags,
+        )
     require(flags["per_device_train_batch_size"] > 0, "--per_device_train_batch_size must be above 0.")
     epochs = hyper.num_train_epochs and float(hyper.num_train_epochs)
     return LearnerSpec(name, kind, (name,), replace(hyper, learning_rate=float(rate), num_train_epochs=epochs), flags)

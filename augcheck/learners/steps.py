@@ -148,7 +148,8 @@ class StepsLearner:
         optimiser = torch.optim.AdamW(groups, self._spec.hyper.learning_rate or 0.0, weight_decay=0.0, fused=True)
         warmup = flags["warmup_steps"] if flags["warmup_steps"] >= 1 else flags["warmup_steps"] * len(batches)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: min((step + 1) / max(warmup, 1), (len(batches) - step) / max(len(batches) - warmup, 1))
+            optimiser,
+            lambda step: min((step + 1) / max(warmup, 1), (len(batches) - step) / max(len(batches) - warmup, 1)),
         )
         # A first scale that does not overflow: in so short a run, every skipped step would count.
         scaler = torch.amp.GradScaler(device, init_scale=2.0**8, enabled=self._hardware.precision == "fp16")

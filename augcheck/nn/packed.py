@@ -13,11 +13,6 @@ from augcheck.nn.layout import choose_layout
 Ids = Sequence[Sequence[int]]
 
 
-def supports(config: Any) -> bool:
-    """Tell whether `encode` takes this model and its language head is one module, `cls` or `lm_head`."""
-    return families.has_walk(config) and config.model_type in ("bert", "roberta", "xlm-roberta", "gpt2")
-
-
 def encode(base: Any, ids: Ids, types: Ids | None = None, read_at: Sequence[int] | None = None) -> torch.Tensor:
     """Return the last hidden states of all tokens, row after row, or of the one at `read_at` in each row."""
     device = base.device

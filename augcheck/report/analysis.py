@@ -19,7 +19,7 @@ class Section:
 
     answer: advice.Answer
     curve: Curve | None
-    classes: list[classes.ClassResult]
+    class_results: list[classes.ClassResult]
     suspects: list[classes.Suspect]
 
 

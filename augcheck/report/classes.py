@@ -68,7 +68,7 @@ def deciding_class(comparison: Comparison, result: ArmResult) -> tuple[str, int]
         return None
     sizes = np.bincount(pairs[0][0].labels)
     variances = np.zeros(len(sizes))
-    for label in np.flatnonzero(sizes):
+    for label in np.flatnonzero(sizes).tolist():
         effects = [influence(a.labels, a.predicted, label) - influence(b.labels, b.predicted, label) for a, b in pairs]
         variances[label] = np.square(np.mean(effects, axis=0)).sum() + 2 / sizes[label] ** 2
     worst = int(variances.argmax())

@@ -60,7 +60,8 @@ def correlate(comparisons: Sequence[Comparison], strengths: Sequence[Strength]) 
             if arm.is_control or comparison.failure:
                 continue
             scores = means.get((comparison.task, arm.method_label), {})
-            for fraction, metric in product((comparison.fraction, POOLED), metrics):
+            fractions: list[float | str] = [comparison.fraction, POOLED]
+            for fraction, metric in product(fractions, metrics):
                 found = [Point(arm.method_label, scores[metric], difference.delta)] if metric in scores else []
                 points[comparison.task, comparison.model, fraction, arm.strategy, metric] += found
     order = sorted(points, key=lambda key: (*key[:2], 2 if key[2] == POOLED else key[2], key[3], METRICS.index(key[4])))

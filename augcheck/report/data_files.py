@@ -20,7 +20,16 @@ _ARM_COLUMNS = ["task", "model", "fraction", "strategy", "method"]
 
 def score_rows(report: Report) -> list[list[Any]]:
     return sorted(
-        [run.task, run.model, run.fraction, run.arm.strategy, run.arm.method_label, run.seed, run.f1, "; ".join(run.flags)]
+        [
+            run.task,
+            run.model,
+            run.fraction,
+            run.arm.strategy,
+            run.arm.method_label,
+            run.seed,
+            run.f1,
+            "; ".join(run.flags),
+        ]
         for run in report.evidence.runs
     )
 
@@ -72,7 +81,11 @@ def write(report: Report, folder: Path) -> None:
 
 def _verdict_cells(result: ArmResult) -> list[Any]:
     difference = result.difference
-    numbers = [difference.seeds, difference.delta, *(difference.interval or (None, None))] if difference else [0, None, None, None]
+    numbers = (
+        [difference.seeds, difference.delta, *(difference.interval or (None, None))]
+        if difference
+        else [0, None, None, None]
+    )
     return [result.arm.strategy, result.arm.method_label, *numbers, result.verdict, result.gain_at_most]
 
 

@@ -43,11 +43,14 @@ class _View:
         others = [comparison for comparison in answer.question.comparisons if comparison is not answer.comparison]
         return cls(
             answer,
-            [_Panel(figures.forest(c, commitment), tables.verdict_table(c, commitment)) for c in (answer.comparison, *others)],
+            [
+                _Panel(figures.forest(c, commitment), tables.verdict_table(c, commitment))
+                for c in (answer.comparison, *others)
+            ],
             figures.learners(answer.question),
             tables.learner_table(answer.question),
             figures.learning_curve(answer.comparison, section.curve),
-            tables.class_table(answer.comparison, section.classes),
+            tables.class_table(answer.comparison, section.class_results),
             tables.suspect_table(answer.question, section.suspects),
         )
 

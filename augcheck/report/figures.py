@@ -82,7 +82,7 @@ def _forest(comparison: Comparison, commitment: Commitment) -> Figure:
     if bounds:
         axes.plot(list(bounds.values()), list(bounds), "|", color=_INK, markersize=7, label="gain at most")
 
-    beside = {"va": "center", "transform": axes.get_yaxis_transform()}
+    beside: dict[str, Any] = {"va": "center", "transform": axes.get_yaxis_transform()}
     for row, (result, difference) in enumerate(paired):
         name = _shortened(result.arm.method_label, 22)
         axes.text(-0.03, row, f"{name}, {result.arm.strategy}" if has_two_strategies else name, ha="right", **beside)

@@ -12,7 +12,7 @@ _FILES = "report.html report.md answer.json scores.csv strength.csv table1.csv v
 
 
 def check_folder(folder: Path, latex: bool = False) -> None:
-    """A report replaces an earlier one, and leaves other files. Refuse a folder where one of those has a report's name."""
+    """Refuse a folder in which a file of the user's has the name of one of the report's."""
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file. Choose another --output_dir.")
     earlier = store.own_files(folder) if (folder / store.MANIFEST).exists() and store.read(folder, KIND) else []
     names = [*_FILES, "tables.tex"] if latex else _FILES

@@ -104,7 +104,9 @@ def _score_cell(score: Score | None) -> Cell:
 
 
 def _above_baseline(cells: Scores) -> str:
-    deltas = [(key[1], s.delta) for key, s in cells.items() if s.delta is not None and key[3].partition(" [")[0] != CONTROL]
+    deltas = [
+        (key[1], s.delta) for key, s in cells.items() if s.delta is not None and key[3].partition(" [")[0] != CONTROL
+    ]
     total, above = Counter(f for f, _ in deltas), Counter(f for f, delta in deltas if delta > 1e-9)
     return ", ".join(f"{above[f]} of {total[f]} at {percent(f)}" for f in sorted(total, reverse=True))
 
@@ -156,7 +158,9 @@ def verdict_table(comparison: Comparison, commitment: Commitment) -> Grid:
         rows.append([*map(Cell, cells), Cell(result.verdict, {HELPS: "up", HURTS: "down"}.get(result.verdict, ""))])
     tried = max((difference.arms_tried for _, difference in comparison.paired()), default=0)
     note = f"F1 points from the baseline. The 95% intervals hold for all {tried} arms at once."
-    return Grid(f"Verdicts: {comparison.title}", ["arm", "seeds", "change", "interval", "at most", "verdict"], rows, note)
+    return Grid(
+        f"Verdicts: {comparison.title}", ["arm", "seeds", "change", "interval", "at most", "verdict"], rows, note
+    )
 
 
 def learner_table(question: Question) -> Grid:

@@ -13,7 +13,8 @@ class RunArguments:
 
     model: str = flag("bert-large-cased", "A model to fine-tune, by Hub id or folder; or tfidf, or frozen:NAME.")
     augmented_data: str | None = flag(
-        None, "1-step: an augmented set, a file of labelled rows, label_names or pseudo_label, beside the original rows."
+        None,
+        "1-step: an augmented set, a file of labelled rows, label_names or pseudo_label, beside the original rows.",
     )
     stage1_data: str | None = flag(None, "2-step: the same, trained on before the original rows.")
     folds: int | None = flag(None, "Without a test split, cross-validate in this many folds instead of cutting one.")
@@ -23,7 +24,7 @@ class RunArguments:
     save_model: bool = flag(False, "Keep the trained model in the run's folder.")
     metric: list[str] = flag([], "More test metrics, by their name or path in the evaluate library.")
     unlabeled_file: str | None = flag(None, "pseudo_label: texts without labels.")
-    label_descriptions: str | None = flag(None, "label_names: a file with the columns label and description.")
+    label_descriptions: str | None = flag(None, "label_names: a file that says what each class means.")
 
     def check(self) -> None:
         check_fraction(self.train_fraction)

@@ -156,7 +156,9 @@ def _results(plan: RunPlan, trained: list[tuple[TrainingRows, Fitted]], predicti
         flags["predicts one class"] = None
     labels, predicted = predictions["label"].to_numpy(), predictions["prediction"].to_numpy()
     rows = trained[0][0]
-    results = facts[0] | {f"test_{name}": value for name, value in scores(labels, predicted, plan.corpus.positive).items()}
+    results = facts[0] | {
+        f"test_{name}": value for name, value in scores(labels, predicted, plan.corpus.positive).items()
+    }
     results |= {
         "test_rows": len(labels),
         "original_rows": len(rows.originals),

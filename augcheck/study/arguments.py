@@ -1,8 +1,7 @@
-"""The flags of a study. A recipe is a YAML file of the same names, which flags override."""
+"""The settings of a study, from flags, from Python, or from a recipe: a YAML file of the same names."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,15 @@ import yaml
 
 from augcheck.arms import STRATEGIES
 from augcheck.augment.arguments import MethodOptions
-from augcheck.cli import flag, parser_for
+from augcheck.cli import flag, from_values, given_flags, typed_values
 from augcheck.data.arguments import DataArguments
 from augcheck.errors import UserError, brief, require, unknown
-from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags
+from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
+from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
 
-_RECIPES = Path(__file__).with_name("recipes")
+SMALL, BASE = "small", "base"  # recipes that only say which hardware the defaults should suit
+_PAPER = Path(__file__).with_name("recipes") / "paper.yaml"
 
 
 @dataclass
@@ -24,21 +25,39 @@ class StudyArguments:
     _argument_group_name = "study"
 
     recipe: str | None = flag(None, "small, base, paper or a YAML file. By default small on a CPU and base on a GPU.")
-    model: list[str] = flag([], "The classifiers to fine-tune. By default the recipe's.")
-    method: list[str] = flag(["all"], "The methods to try. The baseline and the copy control are always run.")
+    model: list[str] = flag([], "tfidf, frozen:NAME, or a model to fine-tune. By default one of each kind.")
+    method: list[str] = flag(
+        ["all"], "Methods such as eda or 'eda(rate=0.05)', label_names, pseudo_label or file:rows.csv."
+    )
     strategy: list[str] = flag(STRATEGIES, "How to train on augmented rows.", choices=STRATEGIES)
     train_fraction: list[float] = flag([1.0], "Shares of the training rows.")
-    seeds: int = flag(5, "Runs per arm, with the seeds 1 to this. Fewer than five give very wide intervals.")
+    folds: int | None = flag(None, "Folds of cross-validation where there is no test file. Under steps, 5.")
+    time_budget: float = flag(10.0, "Minutes for this command, after downloads. With --seeds, no limit unless given.")
+    min_gain: float = flag(1.0, "The least gain that matters, in points of F1. Arms that cannot reach it are dropped.")
+    seeds: int | None = flag(None, "Run every arm with the seeds 1 to this, instead of a race.")
+    language: str | None = flag(None, "The texts' language as a code such as en or de. By default it is detected.")
+    unlabeled_file: str | None = flag(None, "Texts without labels, for pseudo_label.")
     tasks: list[str] = flag([], "Several built-in tasks in one study, if no other data flag is given.")
-    augment_seed: int = flag(0, "The seed of augmentation, as run_augment.py's --seed.")
-    output_dir: str = flag("study", "Gets aug/, results/ and report/.")
-    overwrite: bool = flag(False, "Replace augmented sets that were made with other settings or from other data.")
+    augment_seed: int = flag(0, "The seed of augmentation under training seed 1. Each further seed adds one.")
+    output_dir: str = flag("study", "Gets study.json, aug/, results/, report/ and best/.")
+    overwrite: bool = flag(False, "Make the augmented sets anew, also if the data or the settings have changed.")
     dry_run: bool = flag(False, "Print the plan and stop.")
+    preview: int = flag(0, "Show each method's edits to this many rows and stop.")
     executor: str = flag("local", "Where to run.", choices=["local", "slurm"])
-    workers: int | None = flag(None, "Jobs at once. Locally one per GPU, or one on a CPU; on Slurm 32.")
+    workers: int | None = flag(None, "Jobs at once. By default what suits the cores or the GPUs; on Slurm 32.")
     slurm_args: str = flag("{}", 'submitit\'s Slurm parameters as JSON, such as {"partition": "gpu", "time": 600}.')
     latex: bool = flag(False, "Also write the report's tables as LaTeX.")
     pdf: bool = flag(False, "Also write its figures as PDF.")
+
+    def check(self) -> None:
+        for fraction in self.train_fraction:
+            check_fraction(fraction)
+        check_folds(self.folds)
+        require(self.seeds is None or self.seeds > 0, "--seeds must be above 0.")
+        require(self.workers is None or self.workers > 0, "--workers must be above 0.")
+        require(self.time_budget > 0, "--time_budget is a number of minutes above 0.")
+        require(0 <= self.min_gain <= 100, "--min_gain is a number of points from 0 to 100.")
+        require(self.preview >= 0, "--preview needs a number of rows.")
 
 
 CLASSES = StudyArguments, DataArguments, Hyperparameters, MethodOptions, StrengthOptions
@@ -52,60 +71,57 @@ class Settings:
     options: MethodOptions
     strength: StrengthOptions
     trainer_flags: dict[str, Any]
-    choice: str = ""  # why this recipe, if the user named none
+    given: dict[str, Any]  # what the user or the recipe set; automatic choices fill in the rest
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], trainer_flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> "Settings":
+        values = {**chosen, **given}
+        return cls(
+            from_values(StudyArguments, values),
+            from_values(DataArguments, values),
+            from_values(Hyperparameters, values),
+            from_values(MethodOptions, values),
+            from_values(StrengthOptions, values),
+            dict(trainer_flags),
+            dict(given),
+        )
+
+    def with_defaults(self, chosen: Mapping[str, Any]) -> "Settings":
+        return Settings.of(self.given, self.trainer_flags, chosen)
 
 
-def as_flags(values: Mapping[str, Any]) -> list[str]:
-    flags = []
-    for name, value in values.items():
-        if isinstance(value, list | tuple):
-            flags += [f"--{name}", *map(str, value)] if value else []
-        elif value is not None:
-            text = json.dumps(value) if isinstance(value, dict) else str(value)
-            flags += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
-    return flags
+def from_flags(argv: Sequence[str], description: str | None = None) -> Settings:
+    given, rest = given_flags(CLASSES, argv, description)
+    return _over_recipe(given, parse_trainer_flags(rest, CLASSES))
 
 
-def changed(arguments: Any) -> dict[str, Any]:
-    """The fields of a dataclass of flags that are not at their defaults."""
-    default = type(arguments)()
-    return {
-        f.name: value for f in fields(arguments) if (value := getattr(arguments, f.name)) != getattr(default, f.name)
-    }
+def from_keywords(keywords: Mapping[str, Any]) -> Settings:
+    given, rest = typed_values(CLASSES, keywords)
+    return _over_recipe(given, typed_trainer_flags(rest, CLASSES))
+
+
+def _over_recipe(given: dict[str, Any], trainer_flags: dict[str, Any]) -> Settings:
+    if given.get("recipe") not in (None, SMALL, BASE):
+        recipe, rest = typed_values(CLASSES, read_recipe(given["recipe"]))
+        if "forward_model" in given:
+            recipe.pop("backward_model", None)  # the recipe's belongs to the recipe's forward model
+        given, trainer_flags = recipe | given, typed_trainer_flags(rest, CLASSES) | trainer_flags
+    require("seed" not in trainer_flags, "A study takes --seeds N, and runs the seeds 1 to N.")
+    settings = Settings.of(given, trainer_flags, {})
+    for part in settings.study, settings.hyper, settings.options, settings.strength:
+        part.check()
+    return settings
 
 
 def read_recipe(name: str) -> dict[str, Any]:
-    built_in = {path.stem: path for path in sorted(_RECIPES.glob("*.yaml"))}
-    path = built_in.get(name, Path(name))
+    """Its values stay as they are typed, as a flag's do: YAML alone would make `no` False and `007` a number."""
+    path = _PAPER if name == "paper" else Path(name)
     if not path.is_file():
-        raise unknown("recipe", name, [*built_in, "a YAML file"])
+        raise unknown("recipe", name, [SMALL, BASE, "paper", "a YAML file"])
     try:
-        recipe = yaml.safe_load(path.read_bytes()) or {}
+        typed, plain = (yaml.load(path.read_bytes(), loader) or {} for loader in (yaml.SafeLoader, yaml.BaseLoader))
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML ({brief(error)}).") from None
-    require(isinstance(recipe, dict), f"{path} must hold lines such as `seeds: 5`, named like the flags.")
-    return recipe
-
-
-def parse(argv: Sequence[str]) -> Settings:
-    """The recipe's entries go before the flags, so the flags win and both are checked alike."""
-
-    def read(flags: Sequence[str]) -> tuple[Any, ...]:
-        return parser_for(CLASSES).parse_args_into_dataclasses(list(flags), True, look_for_args_file=False)
-
-    given, choice = read(argv)[0], ""
-    recipe = read_recipe(given.recipe) if given.recipe else {}
-    if not given.recipe or not (given.model or recipe.get("model")):
-        from augcheck.nn.hardware import detect
-
-        on_gpu = given.executor == "slurm" or detect().device == "cuda"
-        name = "base" if on_gpu else "small"
-        suited = read_recipe(name)
-        recipe = {"model": suited["model"], **recipe} if given.recipe else suited
-        choice = f"Using the {'model of the ' * bool(given.recipe)}recipe {name}, which suits it."
-    if any(word.startswith(("--forward_model", "--forward-model")) for word in argv):
-        recipe.pop("backward_model", None)  # the recipe's belongs to the recipe's forward model
-    study, data, hyper, options, strength, rest = read([*as_flags(recipe), *argv])
-    trainer_flags = parse_trainer_flags(rest, CLASSES)
-    require("seed" not in trainer_flags, "A study takes --seeds N, and runs the seeds 1 to N.")
-    return Settings(study, data, hyper, options, strength, trainer_flags, choice)
+    require(isinstance(typed, dict), f"{path} must hold lines such as `seeds: 5`, named like the flags.")
+    # An empty entry stays empty, and a mapping such as slurm_args keeps its numbers.
+    return {key: typed[key] if isinstance(typed.get(key, ""), dict | None) else value for key, value in plain.items()}

@@ -1,128 +1,119 @@
-"""The pieces of a study. Each can be sent to another process, and does nothing if its work is already on disk."""
+"""The pieces of a study's work. Each can be sent to another process, and does nothing if it is already on disk."""
 
 import errno
 import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from augcheck import store
-from augcheck.arms import STRATEGIES
-from augcheck.augment import registry
+from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.augment import run as augment
-from augcheck.augment.engine import Augmenter
-from augcheck.data.augmented import AugmentedSet
-from augcheck.data.corpus import Corpus, Example
+from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
-from augcheck.finetune import plan
-from augcheck.finetune.arguments import RunArguments
-from augcheck.finetune.run import Runner
+from augcheck.runs.execute import Runner
 from augcheck.strength import run as strength
-from augcheck.study.arguments import Settings
+from augcheck.study import best
+from augcheck.study.design import RunKey
+from augcheck.study.workspace import Workspace
 
-
-@dataclass
-class Job:
-    corpus: Corpus
-    settings: Settings
-    aug_dir: Path
-
-    @property
-    def results_dir(self) -> Path:
-        return Path(self.settings.study.output_dir) / "results"
-
-    @property
-    def name(self) -> str:
-        raise NotImplementedError
-
-    def run(self) -> None:
-        raise NotImplementedError
-
-    def attempt(self) -> str | None:
-        """The error, if any. A full disk would fail every job, so it ends the study instead."""
-        try:
-            self.run()
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise UserError(
-                    f"The disk is full ({brief(error)}). Free some space and repeat the command."
-                ) from error
-            return brief(error)
-        return None
-
-
-@dataclass
-class AugmentJob(Job):
-    method: registry.Method
-    examples: list[Example]
-
-    @property
-    def name(self) -> str:
-        return f"{self.corpus.name}, {self.method.name}"
-
-    @property
-    def folder(self) -> Path:
-        return augment.folder_for(self.aug_dir, self.method.name)
-
-    def augmenter(self) -> Augmenter:
-        return Augmenter(self.method, self.settings.options, self.settings.study.augment_seed)
-
-    def existing(self) -> AugmentedSet | None:
-        wanted = augment.settings_for(self.corpus, self.augmenter())
-        return augment.reusable(self.folder, wanted, self.settings.study.overwrite)
-
-    def rows_left(self) -> int:
-        existing = self.existing()
-        return len({example.source_index for example in self.examples} - set(existing.indices if existing else ()))
-
-    def run(self) -> None:
-        augment.make_set(self.corpus, self.augmenter(), self.aug_dir, self.examples, self.settings.study.overwrite)
-
-
-@dataclass
-class StrengthJob(Job):
-    folders: list[Path]
-
-    @property
-    def name(self) -> str:
-        return f"{self.corpus.name}, strength"
-
-    def run(self) -> None:
-        precision = "fp32" if self.settings.hyper.precision == "fp32" else "auto"
-        sources = [strength.from_set(folder) for folder in self.folders]
-        strength.score_sources(sources, self.settings.strength, precision, self.results_dir)
+Errors = dict[str, str]  # by the name of the work that failed
 
 
 @functools.cache
 def runner() -> Runner:
-    """One for each process, so that the model and its tokenised texts stay loaded from run to run."""
+    """One for each process, so that a model stays loaded from run to run."""
     return Runner(lambda message: None, keep_loaded=True)
 
 
+def _attempt(name: str, work: Callable[[], object]) -> Errors:
+    """A full disk would fail every job, so it ends the study instead."""
+    try:
+        work()
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise UserError(f"The disk is full ({brief(error)}). Free some space and repeat the command.") from error
+        return {name: brief(error)}
+    return {}
+
+
+def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example], remake: bool = False) -> None:
+    if method in workspace.methods and (remake or workspace.rows_missing(method, draw, rows)):
+        if workspace.methods[method].models(workspace.settings.options):
+            runner().unload()  # to make room for the method's models
+        augmenter, overwrite = workspace.augmenter(method, draw), workspace.settings.study.overwrite
+        augment.make_set(workspace.corpus, augmenter, workspace.aug_dir(draw), rows, overwrite, remake)
+
+
 @dataclass
-class RunJob(Job):
-    model: str
-    fraction: float
-    seed: int
-    strategy: str
-    method: str
+class RunsJob:
+    """Runs that share one draw of one method, which is made first. So no worker waits for another's rows."""
+
+    workspace: Workspace
+    keys: list[RunKey]
+    remake: bool = False
+
+    @property
+    def method(self) -> str:
+        return self.keys[0].arm.method
+
+    @property
+    def draw(self) -> int:
+        return self.workspace.draw(self.method, self.keys[0].seed)
 
     @property
     def name(self) -> str:
-        return f"{self.corpus.name}, {self.model}, {self.fraction:g}, {self.method} ({self.strategy}), seed {self.seed}"
+        return self.keys[0].name if self.keys[0].arm == BASELINE_ARM else f"{self.keys[0].task}, {self.method}"
 
-    def arguments(self) -> RunArguments:
-        folder = str(augment.folder_for(self.aug_dir, self.method))
-        one_step, two_step = (folder if self.strategy == strategy else None for strategy in STRATEGIES)
-        return RunArguments(self.model, one_step, two_step, self.fraction, self.seed, str(self.results_dir))
+    def __call__(self) -> Errors:
+        rows = self.workspace.rows_to_augment(self.keys)
+        errors = _attempt(self.name, lambda: _make_set(self.workspace, self.method, self.draw, rows, self.remake))
+        for key in self.keys if not errors else ():
+            errors |= _attempt(key.name, functools.partial(self._run, key))
+        return errors
 
-    def plan(self) -> plan.Plan:
-        return plan.plan_run(self.corpus, self.arguments(), self.settings.hyper, self.settings.trainer_flags)
+    def _run(self, key: RunKey) -> None:
+        runner().run(self.workspace.plan(key))
 
-    def is_finished(self) -> bool:
-        try:
-            return store.find(self.plan().folder, plan.KIND) is not None
-        except UserError:  # its augmented rows are yet to be made
-            return False
 
-    def run(self) -> None:
-        runner()(self.plan())
+@dataclass
+class StrengthJob:
+    workspace: Workspace
+    methods: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.workspace.corpus.name}, strength"
+
+    def __call__(self) -> Errors:
+        return _attempt(self.name, self._score)
+
+    def _score(self) -> None:
+        runner().unload()
+        settings = self.workspace.settings
+        precision = "fp32" if settings.hyper.precision == "fp32" else "auto"
+        found = [strength.from_set(self.workspace.set_folder(method)) for method in self.methods]
+        sources = [source for source in found if source.pairs]
+        strength.score_sources(sources, settings.strength, precision, self.workspace.results_dir)
+
+
+@dataclass
+class BestJob:
+    workspace: Workspace
+    model: str
+    arm: Arm
+
+    @property
+    def name(self) -> str:
+        return f"{self.workspace.corpus.name}, the recommended model"
+
+    def __call__(self) -> Errors:
+        return _attempt(self.name, self._train)
+
+    def _train(self) -> None:
+        _make_set(self.workspace, self.arm.method, 1, self.workspace.corpus.train)
+        best.train_and_save(self.workspace.final_plan(self.model, self.arm), runner(), self.workspace.best_dir)
+
+
+Job = RunsJob | StrengthJob | BestJob
+# An executor takes jobs and a test of whether there is still time for one, and yields each job that it ran.
+Done = Iterable[tuple[Job, Errors, float]]  # with its errors and its seconds
+MayStart = Callable[[Job], bool]

@@ -1,102 +1,91 @@
-"""Run jobs on this machine: in this process, or in one worker for each GPU."""
+"""Run jobs on this machine: in this process, or in workers that share its cores or its GPUs."""
 
-import multiprocessing
 import os
-import queue
 import signal
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
+import psutil
+from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from augcheck import cli
 from augcheck.console import console
-from augcheck.study.jobs import Job, runner
-
-Done = Iterator[tuple[Job, str | None]]  # each job with its error, as it ends
+from augcheck.study.jobs import Done, Errors, Job, MayStart, runner
 
 
 class LocalExecutor:
-    def __init__(self, workers: int | None) -> None:
-        import torch
+    def __init__(self, workers: int, threads: int, gpus: Sequence[str]) -> None:
+        self.workers = workers
+        self._environments = []
+        for number in range(workers):
+            environment = dict.fromkeys(["AUGCHECK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+            environment["RAYON_NUM_THREADS"] = str(threads)  # the tokenizers'
+            if gpus:
+                environment["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
+            self._environments.append(environment)
+        # A pool of one for each worker, so that one which the system kills takes only its own job with it.
+        self._pools: dict[int, ProcessPoolExecutor] = {}
 
-        from augcheck.nn.hardware import cores
+    def __call__(self, jobs: Sequence[Job], may_start: MayStart) -> Done:
+        if self.workers == 1:
+            yield from ((job, *_timed(job)) for job in jobs if may_start(job))
+            return
+        waiting = filter(may_start, jobs)  # each job is asked about only when a worker is free for it
+        idle = list(reversed(range(self.workers)))
+        running: dict[Future[tuple[Errors, float]], tuple[Job, int]] = {}
+        while True:
+            while idle and (job := next(waiting, None)):
+                worker = idle.pop()
+                running[self._pool(worker).submit(_timed, job)] = job, worker
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job, worker = running.pop(future)
+                idle.append(worker)
+                try:
+                    errors, seconds = future.result()
+                except BrokenProcessPool:
+                    self._pools.pop(worker).shutdown(kill_workers=True)
+                    errors, seconds = {job.name: "Its process died, most likely for lack of memory."}, 0.0
+                yield job, errors, seconds
 
-        count = torch.cuda.device_count()
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        gpus = visible.split(",")[:count] if visible else list(map(str, range(count)))
-        self.workers = workers or max(1, count)
-        threads = os.environ.get("AUGCHECK_THREADS") or str(max(1, cores() // self.workers))
-        self._environments = [
-            {"AUGCHECK_THREADS": threads, "OMP_NUM_THREADS": threads}
-            | ({"CUDA_VISIBLE_DEVICES": gpus[i % count]} if gpus else {})
-            for i in range(self.workers)
-        ]
+    def _pool(self, worker: int) -> ProcessPoolExecutor:
+        if worker not in self._pools:
+            environment = self._environments[worker]
+            self._pools[worker] = ProcessPoolExecutor(
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=environment
+            )
+        return self._pools[worker]
 
-    def __call__(self, jobs: Sequence[Job]) -> Done:
-        if self.workers > 1:
-            yield from self._in_workers(jobs)
-        else:
-            yield from ((job, job.attempt()) for job in jobs)
-            runner.cache_clear()
-
-    def _in_workers(self, jobs: Sequence[Job]) -> Done:
-        workers = [_Worker(environment) for environment in self._environments]
-        idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-        for worker in workers:
-            idle.put(worker)
-
-        def attempt(job: Job) -> tuple[Job, str | None]:
-            worker = idle.get()
-            try:
-                return job, worker.attempt(job)
-            finally:
-                idle.put(worker)
-
-        threads, finished = ThreadPoolExecutor(self.workers), False
-        try:
-            yield from (future.result() for future in as_completed([threads.submit(attempt, job) for job in jobs]))
-            finished = True
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-            for worker in workers:
-                worker.stop(at_once=not finished)
-
-
-class _Worker:
-    """A pool of one, so that a worker which the system kills takes only its own job with it."""
-
-    def __init__(self, environment: dict[str, str]) -> None:
-        self._environment = environment
-        self._pool: ProcessPoolExecutor | None = None
-
-    def attempt(self, job: Job) -> str | None:
-        context = multiprocessing.get_context("spawn")
-        self._pool = self._pool or ProcessPoolExecutor(1, context, _start_worker, (self._environment,))
-        try:
-            return self._pool.submit(job.attempt).result()
-        except BrokenProcessPool:
-            self._pool = None
-            return "Its process died, most likely for lack of memory."
-
-    def stop(self, at_once: bool) -> None:
-        if pool := self._pool:
-            # There is no public way to kill a pool's process before Python 3.14.
-            for process in list((pool._processes or {}).values()) if at_once else ():
-                process.kill()
-            pool.shutdown()
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(kill_workers=True)
+        self._pools.clear()
+        runner.cache_clear()
 
 
-def _start_worker(environment: dict[str, str]) -> None:
-    def exit_with(parent: multiprocessing.process.BaseProcess) -> None:
-        parent.join()
+def _timed(job: Job) -> tuple[Errors, float]:
+    started = time.perf_counter()
+    return job(), time.perf_counter() - started
+
+
+def _start_worker(study_process: int) -> None:
+    def exit_with_the_study() -> None:
+        study = psutil.Process(study_process)
+        while study.is_running() and psutil.Process().ppid() == study_process:
+            time.sleep(0.5)
         os._exit(1)
 
-    os.environ.update(environment)
-    threadpool_limits(int(environment["AUGCHECK_THREADS"]), "blas")  # NumPy is loaded already, and has read them
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
-    console.quiet = True  # the study's own bar is the only one
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself
-    threading.Thread(target=exit_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    threading.Thread(target=exit_with_the_study, daemon=True).start()
+    cli.quieten_libraries()
+    cli.collect_garbage_rarely()
+    console.quiet = True
+    from tqdm import tqdm
+
+    from augcheck.nn.hardware import tune_process
+
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
+    tune_process()

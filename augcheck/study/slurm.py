@@ -2,27 +2,30 @@
 
 import json
 import shutil
+import time
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from augcheck.errors import UserError, brief, require
-from augcheck.study.jobs import Job, RunJob
-from augcheck.study.local import Done
+from augcheck.study.jobs import Done, Errors, Job, MayStart
 
 _DEFAULTS = {"job_name": "augcheck", "gpus_per_node": 1, "cpus_per_task": 4, "mem": "32G", "time": 12 * 60}
 _MOST_TASKS = 1000  # Slurm's usual MaxArraySize
 
 
 class _Task:
-    """Jobs that share a loaded model. Started again, it skips those that are finished."""
+    """One job of an array. Started again, it skips the runs that are finished."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self.jobs = jobs
+    def __init__(self, job: Job) -> None:
+        self.job = job
 
-    def __call__(self) -> list[str | None]:
-        return [job.attempt() for job in self.jobs]
+    def __call__(self) -> tuple[Errors, float]:
+        from augcheck.nn.hardware import tune_process
+
+        tune_process()
+        started = time.perf_counter()
+        return self.job(), time.perf_counter() - started
 
     def checkpoint(self) -> Any:
         """submitit calls this at pre-emption or the time limit, and puts the task back in the queue."""
@@ -32,13 +35,13 @@ class _Task:
 
 
 class SlurmExecutor:
-    def __init__(self, output_dir: str, workers: int | None, slurm_args: str) -> None:
+    def __init__(self, output_dir: str, workers: int, slurm_args: str) -> None:
         try:
             import submitit
         except ImportError:
             raise UserError("--executor slurm needs submitit. Install it with: pip install submitit") from None
         require(shutil.which("sbatch"), "There is no sbatch here. Run --executor slurm on a cluster's login node.")
-        self.workers = workers or 32
+        self.workers = workers
         self._executor = submitit.SlurmExecutor(Path(output_dir) / "slurm", max_num_timeout=20)
         try:
             parameters = _DEFAULTS | {"array_parallelism": self.workers} | json.loads(slurm_args)
@@ -46,11 +49,11 @@ class SlurmExecutor:
         except (ValueError, TypeError) as error:
             raise UserError(f"--slurm_args must be a JSON object of submitit's parameters ({brief(error)}).") from None
 
-    def __call__(self, jobs: Sequence[Job]) -> Done:
-        def group(job: Job) -> object:
-            return (job.corpus.name, job.model, job.fraction, job.seed) if isinstance(job, RunJob) else id(job)
+    def close(self) -> None:
+        """Each array cancels its own jobs if it is left early."""
 
-        tasks = [_Task(list(members)) for _, members in groupby(jobs, group)]
+    def __call__(self, jobs: Sequence[Job], may_start: MayStart) -> Done:
+        tasks = [_Task(job) for job in jobs if may_start(job)]
         for start in range(0, len(tasks), _MOST_TASKS):
             yield from self._array(tasks[start : start + _MOST_TASKS])
 
@@ -63,13 +66,13 @@ class SlurmExecutor:
             raise UserError(f"Slurm refused the jobs ({brief(error)}). Check --slurm_args.") from error
         try:
             for submitted in submitit.helpers.as_completed(list(waiting), poll_frequency=2):
-                jobs = waiting.pop(submitted).jobs
+                job = waiting.pop(submitted).job
                 try:
-                    errors = submitted.result()
+                    errors, seconds = submitted.result()
                 except (submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
                     lost = f"Slurm job {submitted.job_id} ended early. See {submitted.paths.stderr}"
-                    errors = [None if isinstance(job, RunJob) and job.is_finished() else lost for job in jobs]
-                yield from zip(jobs, errors, strict=True)
+                    errors, seconds = {job.name: lost}, 0.0
+                yield job, errors, seconds
         finally:
             for submitted in waiting:
                 submitted.cancel(check=False)

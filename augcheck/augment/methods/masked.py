@@ -14,12 +14,19 @@ from augcheck.augment.methods import english, memory
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import all_capitals, is_name, match_case, with_articles
 from augcheck.errors import require, some
-from augcheck.nn import packed
+from augcheck.nn import families, packed
 from augcheck.nn.batching import by_length
 from augcheck.nn.hardware import detect
 from augcheck.nn.loading import fetching, load_tokenizer, window
 
 _CANDIDATES = 20
+# The modules that make up each family's masked-language head, in order.
+_HEADS = {
+    "bert": ["cls"],
+    "roberta": ["lm_head"],
+    "xlm-roberta": ["lm_head"],
+    "distilbert": ["vocab_transform", "activation", "vocab_layer_norm", "vocab_projector"],
+}
 _CONTEXT_CHARACTERS = 400  # on each side of the mask, which moves through a text of any length
 
 
@@ -67,7 +74,7 @@ class Filler:
         self.model = _load_with_head(name, precision)
         self.batch_tokens = memory.batch_tokens(self.model, on_cpu=2048)
         self.limit = window(self.tokenizer, self.model.config)
-        self.fast = packed.supports(self.model.config)
+        self.fast = families.has_walk(self.model.config) and self.model.config.model_type in _HEADS
         words = {
             i: word for i, word in _whole_words(self.tokenizer) if admits(word) and word.lower() not in english.OBSCENE
         }
@@ -96,7 +103,7 @@ class Filler:
 
     def logits(self, ids: Sequence[list[int]], masks: Sequence[int]) -> torch.Tensor:
         if self.fast:
-            head = self.model.cls if self.model.config.model_type == "bert" else self.model.lm_head
+            head = torch.nn.Sequential(*(getattr(self.model, name) for name in _HEADS[self.model.config.model_type]))
             return head(packed.encode(self.model.base_model, ids, read_at=masks)).float()
         inputs = self.tokenizer.pad({"input_ids": ids}, padding_side="right", return_tensors="pt").to(self.model.device)
         return self.model(**inputs).logits[range(len(ids)), masks][:, self._ids].float()

@@ -1,0 +1,104 @@
+"""What a study uses where the user named nothing: models that suit the language, the hardware and the file's size.
+
+These choices do not depend on --time_budget, so a command with more time goes on with the same study.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from augcheck.data.corpus import Corpus
+from augcheck.finetune.arguments import PATIENCE, STEPS
+from augcheck.learners.spec import FROZEN_PREFIX, STEPS_BATCH_SIZE, TFIDF, default_steps, flags_needing_trainer
+from augcheck.study.arguments import BASE, SMALL, Settings
+from augcheck.study.costs import Speed, tokens_per_row
+
+DEFAULT_FOLDS = 5
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+E5 = "intfloat/e5-small-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+_SMALL_LAYER_FLOPS, _BASE_MODEL_FLOPS = 24 * 384**2, 12 * 24 * 768**2  # of one token's forward pass
+
+# The models of the methods and of the strength metrics, by hardware and by whether the texts are English.
+_HELPERS: dict[tuple[str, bool], dict[str, Any]] = {
+    (SMALL, True): {
+        "bert_model": "distilbert/distilbert-base-uncased",
+        "lm_model": "distilbert/distilroberta-base",
+        "forward_model": "google-t5/t5-small",
+        "backward_model": "google/flan-t5-base",
+        "sbert_model": MINILM,
+        "bertscore_model": "distilbert/distilroberta-base",
+        "strength_rows": 40,
+    },
+    (SMALL, False): {
+        "bert_model": "distilbert/distilbert-base-multilingual-cased",
+        "sbert_model": MULTILINGUAL_MINILM,
+        "bertscore_model": "distilbert/distilbert-base-multilingual-cased",
+        "strength_rows": 40,
+    },
+    (BASE, True): {"strength_rows": 2000},
+    (BASE, False): {
+        "bert_model": "google-bert/bert-base-multilingual-cased",
+        "sbert_model": MULTILINGUAL_MPNET,
+        "bertscore_model": "google-bert/bert-base-multilingual-cased",
+        "strength_rows": 2000,
+    },
+}
+# Of the default ten minutes, the seconds that the frozen learner's arms and the fine-tuned one's may take.
+_FROZEN_SECONDS, _FINE_TUNING_SECONDS = 130, 280
+
+
+def choose_stopping(settings: Settings) -> tuple[str, str]:
+    """The protocol, and the reason if it is not the default."""
+    if settings.hyper.stopping:
+        return settings.hyper.stopping, ""
+    needing = flags_needing_trainer(settings.trainer_flags)
+    if "patience" in settings.given:
+        needing.insert(0, "patience")
+    return (PATIENCE, f"--{needing[0]} needs it") if needing else (STEPS, "")
+
+
+def choose_defaults(
+    settings: Settings, corpora: Sequence[Corpus], is_english: bool, on_gpu: bool, machine: Speed
+) -> dict[str, Any]:
+    """`machine` is the speed of all the workers together."""
+    recipe, (stopping, _) = settings.study.recipe, choose_stopping(settings)
+    tier = recipe if recipe in (SMALL, BASE) else BASE if on_gpu else SMALL
+    chosen: dict[str, Any] = {"stopping": stopping, "folds": DEFAULT_FOLDS if stopping == STEPS else None}
+    if recipe in (None, SMALL, BASE) or not is_english:  # any other recipe keeps the scripts' own defaults
+        chosen |= _HELPERS[tier, is_english]
+    if "forward_model" in settings.given:
+        chosen.pop("backward_model", None)
+    if settings.study.model:
+        return chosen
+
+    if tier == BASE:
+        frozen, tuned = (f"{MPNET}+{E5}", MPNET) if is_english else (MULTILINGUAL_MPNET, MULTILINGUAL_MPNET)
+    else:
+        frozen, tuned, layers = _for_a_cpu(corpora, max(settings.study.train_fraction), is_english, machine)
+        if stopping == STEPS:
+            chosen["trained_layers"] = layers
+    return chosen | {"model": [TFIDF, FROZEN_PREFIX + frozen, tuned]}
+
+
+def _for_a_cpu(
+    corpora: Sequence[Corpus], fraction: float, is_english: bool, machine: Speed
+) -> tuple[str, str, int | None]:
+    """The frozen encoder, the model to fine-tune, and how many of its layers: the best that the time allows."""
+    rows = sum(len(corpus.train) * fraction + len(corpus.test) / 10 for corpus in corpora)
+    tokens = max(map(tokens_per_row, corpora))
+    sets, passes = (12, 7) if is_english else (5, 5)
+    larger, smaller = (f"{MPNET}+{E5}", E5) if is_english else (MULTILINGUAL_MPNET, MULTILINGUAL_MINILM)
+    larger_flops = _BASE_MODEL_FLOPS + (12 * _SMALL_LAYER_FLOPS if is_english else 0)
+    frozen = larger if sets * rows * tokens * larger_flops / machine.flops <= _FROZEN_SECONDS else smaller
+
+    tuned, depth, top = (MINILM, 6, 3) if is_english else (MULTILINGUAL_MINILM, 12, 4)
+    fits = passes * DEFAULT_FOLDS
+    trained_tokens = fits * default_steps(round(rows * 0.8), STEPS_BATCH_SIZE) * STEPS_BATCH_SIZE * tokens
+    layer_seconds = trained_tokens * 3 * _SMALL_LAYER_FLOPS / machine.flops
+    # A sentence encoder has never read two texts at once, so pairs need all of its layers. A file that is too large
+    # for ten minutes in any case gets them too.
+    has_pairs = any(corpus.columns.first for corpus in corpora)
+    only_top = depth * layer_seconds > _FINE_TUNING_SECONDS >= top * layer_seconds / 2 and not has_pairs
+    return frozen, tuned, top if only_top else None

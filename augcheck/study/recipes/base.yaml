@@ -1,3 +1,0 @@
-# For your own data on a GPU.
-model: [roberta-base]
-strength_rows: 2000

@@ -1,0 +1,208 @@
+"""What a study runs next. It depends on the design and the results alone, never on the clock or the workers.
+
+So a study that stopped goes on through the same rounds, and ends with the same numbers as one that did not.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product, zip_longest
+
+from augcheck.arms import BASELINE_ARM, ONE_STEP, Arm
+from augcheck.report.evidence import Run
+from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, ask
+from augcheck.statistics.intervals import HELPS
+from augcheck.study.design import Design, Entrant, RunKey
+
+Results = Mapping[RunKey, Run | None]  # None stands for a run that failed
+Round = list[RunKey]
+
+FINALISTS = 6  # the methods that go on from the cheap learners to a fine-tuned one
+_SECOND_STRATEGY = 2  # of those, the best that are also tried under the other strategy
+_MOST_SEEDS_CHEAP, _MOST_SEEDS_TUNED = 8, 4
+_SEEDS_BEFORE_FINALISTS = 3  # a cheap leader's answer is sharpened this far before arms that cannot change it
+_ARMS_A_ROUND = 3
+_WORTH_A_RUN = 0.002  # more seeds must be able to lower an arm's bound by this much F1
+
+
+def rounds(design: Design, results: Results) -> Iterator[Round]:
+    """Yield each round's runs, the most useful first. `results` must hold them before the next is asked for."""
+    if design.seeds:
+        yield from _grid(design, results)
+        return
+    races = [
+        _Race(design, task, fraction, results).rounds() for task, fraction in product(design.data, design.fractions)
+    ]
+    for together in zip_longest(*races, fillvalue=[]):
+        yield [key for keys in together for key in keys]
+
+
+def grid_runs(design: Design) -> Round:
+    """Seed by seed, so that an interrupted study has every arm."""
+    return [
+        RunKey(task, fraction, entrant.model, arm, seed)
+        for seed in range(1, (design.seeds or 0) + 1)
+        for task, fraction, entrant in product(design.data, design.fractions, design.entrants)
+        for arm in (BASELINE_ARM, *entrant.arms)
+    ]
+
+
+def _grid(design: Design, results: Results) -> Iterator[Round]:
+    keys = grid_runs(design)
+    yield keys
+    questions = ask((run for key in keys if (run := results[key])), len(design.tried()))
+    yield [key for question in questions for key in _curve_runs(design, question.leader())]
+
+
+def _curve_runs(design: Design, leader: Comparison) -> Round:
+    """The baseline on fewer rows. A study of several fractions has its curve already."""
+    if not design.with_curve or len(design.fractions) > 1 or leader.failure or not leader.baseline:
+        return []
+    is_cheap = next(entrant.is_cheap for entrant in design.entrants if entrant.model == leader.model)
+    shares = (0.5, 0.25) if is_cheap else (0.5,)
+    return [RunKey(leader.task, leader.fraction * share, leader.model, BASELINE_ARM, 1) for share in shares]
+
+
+class _Race:
+    """The race for one task and fraction."""
+
+    def __init__(self, design: Design, task: str, fraction: float, results: Results) -> None:
+        self.design, self.task, self.fraction, self.results = design, task, fraction, results
+        self.entrants = {entrant.model: entrant for entrant in design.entrants}
+        self.first_seeds = 2 if task in design.on_one_split else 1
+        self.asked: dict[RunKey, None] = {}  # only these results are looked at, whatever else is on disk
+
+    def rounds(self) -> Iterator[Round]:
+        for keys in self._opening():
+            if new := self._ask(keys):
+                yield new
+        while keys := self._next_round():
+            yield keys
+
+    def _ask(self, keys: Iterable[RunKey]) -> Round:
+        new = [key for key in dict.fromkeys(keys) if key not in self.asked]
+        self.asked |= dict.fromkeys(new)
+        return new
+
+    def _keys(self, model: str, arms: Iterable[Arm], seeds: int | None = None) -> Round:
+        """These arms and their baseline, with the seeds from 1."""
+        every = product((BASELINE_ARM, *arms), range(1, (seeds or self.first_seeds) + 1))
+        return [RunKey(self.task, self.fraction, model, arm, seed) for arm, seed in every]
+
+    def _opening(self) -> Iterator[Round]:
+        """One full comparison on the cheapest learner, then every learner's baseline and the cheap learners' arms."""
+        design, first = self.design, self.design.entrants[0]
+        cheap = [entrant for entrant in design.entrants if entrant.is_cheap]
+
+        def arms(entrant: Entrant, slow: bool) -> list[Arm]:
+            timely = [arm for arm in entrant.arms if arm.method not in design.postponed_methods]
+            return [arm for arm in timely if (arm.method in design.slow_methods) == slow]
+
+        opening = arms(first, slow=False) or first.arms[:1]
+        yield self._keys(first.model, opening if first.is_cheap else opening[:1])
+        baselines = [key for entrant in design.entrants for key in self._keys(entrant.model, [])]
+        yield baselines + [key for entrant in cheap for key in self._keys(entrant.model, arms(entrant, slow=False))]
+        yield [key for entrant in cheap for key in self._keys(entrant.model, arms(entrant, slow=True))]
+
+    def _next_round(self) -> Round:
+        """The first of these steps that has anything left to run."""
+        runs = [run for key in self.asked if key.fraction == self.fraction and (run := self.results[key])]
+        if not runs:
+            return []
+        (question,) = ask(runs, len(self.design.tried()))
+        leader, min_gain = question.leader(), self.design.min_gain
+        others = [c for c in question.comparisons if c is not leader and c.baseline and not c.failure]
+        if leader.failure or not leader.baseline:
+            return []
+        steps = [
+            lambda: self._finalists(question, leader),
+            lambda: self._sharpen(leader, max(DECISIVE, min_gain), _SEEDS_BEFORE_FINALISTS),
+            lambda: _curve_runs(self.design, leader),
+            lambda: [key for other in others for key in self._finalists(question, other)],
+            lambda: self._sharpen(leader, max(DECISIVE, min_gain)),
+            lambda: self._sharpen(leader, min_gain),
+            lambda: self._other_strategy(leader),
+            # Another learner's arm matters only if it could lift that learner above the leader.
+            lambda: [
+                k for c in others for k in self._sharpen(c, leader.best_f1() - c.best_f1() + max(min_gain, DECISIVE))
+            ],
+            lambda: self._postponed(leader),
+        ]
+        for step in steps:
+            if new := self._ask(step()):
+                return new
+        return []
+
+    def _has_run(self, model: str, arm: Arm) -> bool:
+        return RunKey(self.task, self.fraction, model, arm, 1) in self.asked
+
+    def _finalists(self, question: Question, comparison: Comparison) -> Round:
+        """A fine-tuned learner's first arms: the methods that did best on the cheap learners. Without those, all."""
+        entrant = self.entrants[comparison.model]
+        if entrant.is_cheap or not entrant.arms:
+            return []
+        gains = defaultdict(list)
+        for other in question.comparisons:
+            for result, difference in other.paired() if self.entrants[other.model].is_cheap else ():
+                gains[result.arm.method].append(difference.delta)
+        strategy = ONE_STEP if any(arm.strategy == ONE_STEP for arm in entrant.arms) else entrant.arms[0].strategy
+        arms = [a for a in entrant.arms if a.strategy == strategy and a.method not in self.design.postponed_methods]
+        if not gains:
+            return self._keys(entrant.model, arms)
+        methods = [arm for arm in arms if not arm.is_control]
+        if any(self._has_run(entrant.model, arm) for arm in methods) and entrant is not self.design.entrants[0]:
+            return []
+        ranked = sorted((arm for arm in methods if arm.method in gains), key=lambda arm: -_mean(gains[arm.method]))
+        return self._keys(entrant.model, ranked[:FINALISTS] + [arm for arm in arms if arm.is_control])
+
+    def _sharpen(self, comparison: Comparison, threshold: float, most_seeds: int | None = None) -> Round:
+        """One more seed for the arms that could gain most, of those that may still gain more than `threshold`."""
+        entrant = self.entrants[comparison.model]
+        limit = _MOST_SEEDS_CHEAP if entrant.is_cheap else _MOST_SEEDS_TUNED + self.first_seeds - 1
+        winner = comparison.winner()
+        if winner and winner.difference:  # then the question is only whether another arm is clearly better
+            threshold = max(threshold, winner.difference.delta + self.design.min_gain)
+        open_arms = [
+            result
+            for result in comparison.arms
+            if result is not winner
+            and len(result.runs) < min(limit, most_seeds or limit)
+            and _is_open(result, threshold, limit)
+            and not self._failed(comparison.model, result)
+        ]
+        open_arms.sort(key=lambda result: -(1.0 if result.gain_at_most is None else result.gain_at_most))
+        chosen = open_arms[: 2 * _ARMS_A_ROUND if entrant.is_cheap else _ARMS_A_ROUND]
+        return [key for result in chosen for key in self._keys(comparison.model, [result.arm], len(result.runs) + 1)]
+
+    def _failed(self, model: str, result: ArmResult) -> bool:
+        keys = self._keys(model, [result.arm], len(result.runs) + 1)
+        return any(key in self.asked and self.results[key] is None for key in keys)
+
+    def _other_strategy(self, leader: Comparison) -> Round:
+        """Chosen once, so that the number of fine-tunes stays bounded."""
+        best = list(dict.fromkeys(result.arm.method for result, _ in leader.paired() if not result.arm.is_control))
+        if len({result.arm.strategy for result in leader.arms}) > 1:
+            return []
+        arms = self.entrants[leader.model].arms
+        return self._keys(leader.model, [a for a in arms if a.method in best[:_SECOND_STRATEGY] or a.is_control])
+
+    def _postponed(self, leader: Comparison) -> Round:
+        entrants = [entrant for entrant in self.design.entrants if entrant.is_cheap or entrant.model == leader.model]
+        keys = []
+        for entrant in entrants:
+            arms = [arm for arm in entrant.arms if arm.method in self.design.postponed_methods]
+            keys += self._keys(entrant.model, [arm for arm in arms if arm.strategy == arms[0].strategy])
+        return keys
+
+
+def _is_open(result: ArmResult, threshold: float, most_seeds: int) -> bool:
+    """Whether the arm may gain more than `threshold`, and more seeds could change what is said about it."""
+    difference, bound = result.difference, result.gain_at_most
+    if difference is None or bound is None:
+        return difference is not None
+    later = difference.with_seeds(most_seeds)
+    could_win = difference.verdict != HELPS and later.verdict == HELPS
+    return bound > threshold and (could_win or bound - (later.gain_at_most or 0) > _WORTH_A_RUN)
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)

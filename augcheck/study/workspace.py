@@ -1,0 +1,93 @@
+"""One task of a study, with all that it takes to turn a run's key into its rows and its folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from augcheck.arms import BASELINE_ARM, Arm
+from augcheck.augment import run as augment
+from augcheck.augment.engine import Augmenter
+from augcheck.augment.registry import Method
+from augcheck.data.corpus import Corpus, Example
+from augcheck.data.splits import Split, Splitter
+from augcheck.learners.spec import LearnerSpec
+from augcheck.runs import sources
+from augcheck.runs.plan import RunPlan, plan_run
+from augcheck.study.arguments import Settings
+from augcheck.study.design import RunKey
+
+
+@dataclass
+class Workspace:
+    settings: Settings
+    splitter: Splitter
+    learners: dict[str, LearnerSpec]
+    methods: dict[str, Method]  # those that write an augmented set
+    per_run_sources: dict[str, sources.CopySource]  # those that need none
+    subfolder: str  # of aug/, draws/ and best/: the task's name in a study of several
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.splitter.corpus
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.settings.study.output_dir)
+
+    @property
+    def results_dir(self) -> Path:
+        return self.output_dir / "results"
+
+    @property
+    def best_dir(self) -> Path:
+        return self.output_dir / "best" / self.subfolder
+
+    def draw(self, method: str, seed: int) -> int:
+        """Each seed has its own draw of a method's random choices, so that a verdict is about the method."""
+        return seed if method in self.methods and self.methods[method].is_random(self.settings.options) else 1
+
+    def augmenter(self, method: str, draw: int = 1) -> Augmenter:
+        return Augmenter(self.methods[method], self.settings.options, self.settings.study.augment_seed + draw - 1)
+
+    def aug_dir(self, draw: int = 1) -> Path:
+        return self.output_dir / ("aug" if draw == 1 else f"draws/{draw}") / self.subfolder
+
+    def set_folder(self, method: str, draw: int = 1) -> Path:
+        return augment.folder_for(self.aug_dir(draw), method)
+
+    def splits(self, key: RunKey) -> list[Split]:
+        return self.plan(key._replace(arm=BASELINE_ARM)).splits
+
+    def rows_to_augment(self, keys: list[RunKey]) -> list[Example]:
+        return sorted({row for key in keys for split in self.splits(key) for row in split.train})
+
+    def rows_missing(self, method: str, draw: int, rows: list[Example]) -> list[Example]:
+        """Those of `rows` that the method's set does not cover. A set with other settings needs --overwrite."""
+        if method not in self.methods:
+            return []
+        wanted = augment.settings_for(self.corpus, self.augmenter(method, draw))
+        existing = augment.reusable(self.set_folder(method, draw), wanted, self.settings.study.overwrite)
+        return [row for row in rows if existing is None or row.source_index not in existing.covered]
+
+    def _source(self, arm: Arm, seed: int) -> sources.CopySource | None:
+        if arm == BASELINE_ARM:
+            return None
+        if arm.method in self.per_run_sources:
+            return self.per_run_sources[arm.method]
+        return sources.from_set(self.set_folder(arm.method, self.draw(arm.method, seed)), self.corpus)
+
+    def plan(self, key: RunKey) -> RunPlan:
+        """The arm's set must cover the run's rows."""
+        source, folds = self._source(key.arm, key.seed), self.settings.study.folds
+        learner = self.learners[key.model]
+        return plan_run(
+            self.splitter, learner, self.results_dir, key.arm.strategy, source, folds, key.fraction, key.seed
+        )
+
+    def final_plan(self, model: str, arm: Arm) -> RunPlan:
+        """One model on every labelled row outside a test file."""
+        learner, source = self.learners[model], self._source(arm, 1)
+        split = self.splitter.for_final_model(learner.stops_early)
+        if source:
+            of_source = source.copies_of  # rows of a validation file have no copies
+            source = replace(source, copies_of=lambda rows: of_source([row for row in rows if row.source_index >= 0]))
+        return RunPlan(self.corpus, learner, arm.strategy, source, None, 1.0, 1, [split], self.results_dir)
