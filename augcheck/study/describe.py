@@ -40,8 +40,8 @@ def describe(study: Study) -> list[str]:
 
 def _learner(learner: LearnerSpec, rows: int) -> str:
     if learner.kind is Kind.STEPS:
-        layers = f"its top {learner.hyper.trained_layers} layers " if learner.hyper.trained_layers else ""
-        return f"{learner.name}, {layers}fine-tuned for {learner.steps(rows):,} steps in every arm"
+        layers = f" (top layers: {learner.hyper.trained_layers})" if learner.hyper.trained_layers else ""
+        return f"{learner.name}, fine-tuned{layers} for {learner.steps(rows):,} steps in every arm"
     return f"{learner.name}, {learner.kind.value}" if learner.stops_early else learner.name
 
 

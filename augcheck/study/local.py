@@ -22,6 +22,7 @@ class LocalExecutor:
         for number in range(workers):
             environment = dict.fromkeys(["AUGCHECK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
             environment["RAYON_NUM_THREADS"] = str(threads)  # the tokenizers'
+            environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # loky would take a loaded model for a leak
             if gpus:
                 environment["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
             self._environments.append(environment)

@@ -116,7 +116,7 @@ def _commit_to_design(study: Study) -> None:
 def _work_ahead(study: Study, ledger: Ledger) -> str:
     args = study.settings.study
     if args.seeds is None:
-        return f"The arms race until the answer is decided, for at most {args.time_budget:g} minutes after downloads."
+        return f"The arms race until the answer is decided, for at most {args.time_budget:g} min after downloads."
     keys, budget = scheduler.grid_runs(study.design), Budget(study)
     jobs = ledger.jobs_for(keys)
     seconds = sum(map(budget.estimate, jobs)) / study.workers
