@@ -68,3 +68,38 @@ def wait_for(condition, process):
         assert process.poll() is None, process.stdout.read()
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def topics(count, seed=0, classes=("food", "sport", "travel"), vocabulary=150):
+    """Texts of made-up words. Two of each text's words belong to its class, which has many, so more rows help."""
+    rng = random.Random(seed)
+
+    def word(*name):
+        return "".join(random.Random(repr(name)).choices("abcdefghiklmnoprstuvw", k=6))
+
+    rows = []
+    for number in range(count):
+        label = classes[number % len(classes)]
+        words = [word(label, rng.randrange(vocabulary)) for _ in range(2)]
+        words += [word(rng.randrange(400)) for _ in range(4)]
+        rows.append((" ".join(rng.sample(words, len(words))), label))
+    return rows
+
+
+def with_random_labels(rows, seed=0):
+    rng, classes = random.Random(seed), sorted({label for _, label in rows})
+    return [(text, rng.choice(classes)) for text, _ in rows]
+
+
+def labelled_file(name, rows):
+    return write_csv(name, [("text", "label"), *rows])
+
+
+def verdicts(folder="study"):
+    """The rows of verdicts.csv by model, strategy and method."""
+    return {(row["model"], row["strategy"], row["method"]): row for row in read_csv(f"{folder}/report/verdicts.csv")}
+
+
+def answer(folder="study"):
+    (entry,) = json.loads(Path(folder, "report/answer.json").read_text())
+    return entry

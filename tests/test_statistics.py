@@ -1,112 +1,132 @@
-"""Verdicts and correlations are right, and claim no more than the runs show."""
-
-from dataclasses import replace
+"""Intervals, bounds and correlations are right, and claim no more than the runs show."""
 
 import numpy as np
 import pytest
 import simulation
 from scipy import stats
+from sklearn.metrics import f1_score
 
-from augcheck.finetune.metrics import scores
-from augcheck.report.analysis import analyse
-from augcheck.report.evidence import Evidence, Run, Strength
-from augcheck.report.intervals import Difference, influence
-
-
-@pytest.mark.parametrize("seeds", [3, 5, 10])
-@pytest.mark.parametrize(("make", "studies"), [(simulation.independent, 1000), (simulation.shared_test_set, 200)])
-def test_without_an_effect_at_most_one_study_in_twenty_gets_a_verdict(make, studies, seeds):
-    assert simulation.false_alarms(make, seeds, studies) <= 0.05 + 2 * (0.05 * 0.95 / studies) ** 0.5
+from augcheck.statistics.correlation import pearson, spearman
+from augcheck.statistics.intervals import differences
+from augcheck.statistics.samples import Observation
+from augcheck.statistics.scores import beats_guessing, influence, scores
+from augcheck.statistics.selection import score_after_choosing
 
 
-def test_one_erratic_arm_does_not_raise_false_alarms():
-    assert simulation.false_alarms(simulation.independent, 5, 1000, spread=10) <= 0.064
-
-
-def test_the_shared_test_set_would_fool_an_interval_over_seeds_alone():
-    def without_predictions(rng, seeds):
-        return [replace(run, predictions=None) for run in simulation.shared_test_set(rng, seeds)]
-
-    assert simulation.false_alarms(without_predictions, 10, 30) > 0.5
-
-
-def test_a_gain_of_six_points_is_found_with_five_seeds():
-    assert simulation.power(5, 0.06, 1000) >= 0.8
-
-
-def by_seed(values, **fields):
-    return {
-        seed: Run(
-            **{"task": "t", "model": "m", "fraction": 1.0, "strategy": "1-step", "method": "a"} | fields,
-            seed=seed,
-            f1=f1,
-        )
-        for seed, f1 in enumerate(values)
-    }
-
-
-def test_the_interval_is_the_paired_t_interval_with_bonferroni():
-    arm, baseline = [0.83, 0.80, 0.86, 0.84], [0.80, 0.79, 0.81, 0.82]
-    expected = stats.ttest_rel(arm, baseline).confidence_interval(1 - 0.05 / 24)
-    assert Difference.between(by_seed([*arm, 0.1]), by_seed(baseline), 24).interval == pytest.approx(expected)
-
-
-def test_an_interval_holds_only_possible_differences():
-    assert Difference.between(by_seed([0.9, 0.6]), by_seed([0.6, 0.7]), 24).interval == (-1, 1)
-
-
-@pytest.mark.parametrize("positive", [None, 1])
-def test_test_set_variance_agrees_with_a_bootstrap(positive):
-    rng = np.random.default_rng(0)
-    labels = rng.choice(3, 600, p=[0.6, 0.3, 0.1])
-    predictions = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
-    resampled = [scores(labels[rows], predictions[rows], positive)["f1"] for rows in rng.integers(600, size=(600, 600))]
-    run = by_seed([0], labels=labels, predictions=predictions, positive=positive)[0]
-    assert np.square(influence(run)).sum() ** 0.5 == pytest.approx(np.std(resampled), rel=0.1)
-
-
-NOISE = np.array([0.001, -0.002, 0.002, 0.0, -0.001])
-
-
-def report_of(gains, seeds=5, fraction=0.1, strengths=(), more=()):
-    runs = list(by_seed([0.7] * seeds, strategy="baseline", method="none", fraction=fraction).values())
-    for method, gain in gains.items():
-        runs += by_seed(
-            0.7 + gain + np.roll(NOISE, len(runs) // seeds)[:seeds], method=method, fraction=fraction
-        ).values()
-    return analyse(Evidence(runs + list(more), list(strengths)))
+def at_most_one_in_twenty(share, studies):
+    return share <= 0.05 + 2 * (0.05 * 0.95 / studies) ** 0.5
 
 
 @pytest.mark.parametrize(
-    ("gains", "seeds", "words"),
-    [
-        ({"eda": 0.05, "copy": 0.0, "aeda": -0.05}, 5, ["Use eda (1-step).", "also beats copy", "These hurt: aeda"]),
-        ({"eda": 0.051, "copy": 0.05}, 5, ["merely training longer may do as well"]),
-        ({"eda": 0.0, "copy": 0.05}, 5, ["Train longer"]),
-        ({"eda": 0.001}, 5, ["Do not augment", "Gains above 0.30 points are ruled out", "about 8 more seeds"]),
-        ({"eda": 0.25}, 1, ["one seed cannot tell"]),
-    ],
+    ("studies", "readings", "world"),
+    [(200, [5], {}), (200, [5], {"noisy": 2}), (150, range(2, 21), {"arms": 4}), (300, range(2, 21), {"arms": 1})],
 )
-def test_advice(gains, seeds, words):
-    (answer,) = report_of(gains, seeds).answers
-    assert all(phrase in " ".join([answer.headline, *answer.details]) for phrase in words), answer
+def test_without_an_effect_at_most_one_study_in_twenty_gets_a_verdict_or_a_false_bound(studies, readings, world):
+    assert all(at_most_one_in_twenty(share, studies) for share in simulation.errors(studies, readings, **world))
 
 
-def test_the_best_gain_other_than_the_controls_is_set_beside_more_labels():
-    answer = report_of(
-        {"eda": 0.01, "copy": 0.02}, more=by_seed([0.78] * 5, strategy="baseline", method="none", fraction=0.5).values()
-    ).answers[0]
-    assert "from 10% to 50%, gives +8.00 points in 5 seeds; the best augmentation gave +1.00." in answer.details[-1]
+def test_a_gain_of_three_points_is_mostly_found_with_five_seeds():
+    assert simulation.power(200) > 0.7
 
 
-def test_correlations_follow_the_papers_sign_and_leave_out_controls():
-    gains, bleu = {"a": -0.03, "b": -0.01, "c": 0.02, "d": 0.0, "e": 0.04, "copy": -0.2}, [20, 40, 50, 70, 90, 100]
-    strengths = [
-        Strength("t", method, {"bleu": score, "sbert": 0.9}) for method, score in zip(gains, bleu, strict=True)
-    ]
-    found = {(c.fraction, c.metric): c for c in report_of(gains, strengths=strengths).correlations}
-    expected = stats.pearsonr(bleu[:5], list(gains.values())[:5])
-    assert found[0.1, "bleu"].pearson == pytest.approx((expected.statistic, *expected.confidence_interval()))
-    assert found["all", "bleu"].spearman.value == pytest.approx(0.9)
-    assert found["all", "sbert"].reason == "every method has the same strength"
-    assert "needs 4 methods" in report_of(gains, strengths=strengths[:3]).correlations[0].reason
+def sample(values):
+    return {seed: Observation(f1) for seed, f1 in enumerate(values)}
+
+
+def test_one_arm_gets_the_paired_t_interval_at_the_level_of_its_reading():
+    arm, baseline = [0.83, 0.80, 0.86, 0.84], [0.80, 0.79, 0.81, 0.82]
+    (found,) = differences(sample(baseline), [sample([*arm, 0.1])], arms_tried=3)
+    assert found.interval == pytest.approx(stats.ttest_rel(arm, baseline).confidence_interval(1 - 0.05 / 3 / 8))
+    bound = stats.ttest_rel(arm, baseline, alternative="less").confidence_interval(1 - 0.05 / 8).high
+    assert found.gain_at_most == pytest.approx(bound)
+
+
+def test_an_interval_holds_only_possible_differences():
+    assert differences(sample([0.6, 0.7]), [sample([0.9, 0.6])], 24)[0].interval == (-1, 1)
+
+
+def test_two_seeds_that_move_in_step_prove_nothing():
+    assert differences(sample([0.80, 0.84]), [sample([0.81, 0.85])], 1)[0].verdict == "unclear"
+
+
+def test_a_noisy_arm_neither_borrows_the_others_calm_nor_widens_their_intervals():
+    table = simulation.seed_scores(np.random.default_rng(0), 5)
+    calm = simulation.read(table, 5)
+    table[1] = [0.9, 0.9, 0.9, 0.9, 0.5]
+    noisy, other, *_ = simulation.read(table, 5)
+    assert noisy.verdict == "unclear" and np.ptp(noisy.interval) > 0.5
+    assert np.ptp(other.interval) == pytest.approx(np.ptp(calm[1].interval), rel=0.1)
+
+
+def observed(labels, predicted, groups=None, folds=5):
+    groups = np.arange(len(labels)) if groups is None else groups
+    f1 = scores(labels, predicted, None)["f1"]
+    return {1: Observation.of_predictions(f1, labels, predicted, None, groups, groups % folds)}
+
+
+def two_classifiers(rows, mended):
+    labels = np.arange(rows) % 2
+    baseline = np.where(np.arange(rows) < rows // 4, 1 - labels, labels)
+    return labels, baseline, np.where(np.arange(rows) < mended, labels, baseline)
+
+
+def test_one_pass_over_the_folds_can_give_a_verdict_and_one_split_cannot():
+    labels, baseline, arm = two_classifiers(400, 40)
+    assert differences(observed(labels, baseline), [observed(labels, arm)], 24)[0].verdict == "helps"
+    assert differences(observed(labels, baseline, folds=1), [observed(labels, arm, folds=1)], 1)[0].interval is None
+
+
+def test_copies_of_a_test_row_count_once():
+    labels, baseline, arm = two_classifiers(100, 5)
+    (once,) = differences(observed(labels, baseline), [observed(labels, arm)], 1)
+    labels, baseline, arm, groups = (np.repeat(array, 10) for array in (labels, baseline, arm, np.arange(100)))
+    (tenfold,) = differences(observed(labels, baseline, groups), [observed(labels, arm, groups)], 1)
+    assert tenfold.interval == pytest.approx(once.interval) and tenfold.verdict == "unclear"
+    assert differences(observed(labels, baseline), [observed(labels, arm)], 1)[0].verdict == "helps"
+
+
+def test_agreeing_on_a_few_rows_does_not_rule_out_every_gain():
+    labels, baseline, _ = two_classifiers(100, 0)
+    (found,) = differences(observed(labels, baseline), [observed(labels, baseline)], 1)
+    assert found.delta == 0 and 0.02 < found.gain_at_most < 0.03
+
+
+@pytest.mark.parametrize("positive", [None, 1])
+def test_f1_is_scikit_learns_and_its_variance_agrees_with_a_bootstrap(positive):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(3, 600, p=[0.6, 0.3, 0.1])
+    predicted = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
+    expected = f1_score(labels, predicted, labels=[positive] if positive else None, average="macro")
+    assert scores(labels, predicted, positive)["f1"] == pytest.approx(expected)
+    resampled = [scores(labels[rows], predicted[rows], positive)["f1"] for rows in rng.integers(600, size=(600, 600))]
+    assert np.square(influence(labels, predicted, positive)).sum() ** 0.5 == pytest.approx(np.std(resampled), rel=0.1)
+
+
+def test_macro_f1_averages_the_classes_of_the_split():
+    assert scores(np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1]), None)["f1"] == pytest.approx((2 / 3 + 1) / 2)
+
+
+def test_a_guesser_is_told_from_a_classifier_even_among_unequal_classes():
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    labels = rng.choice(3, 300, p=[0.8, 0.15, 0.05])
+    assert np.mean([beats_guessing(labels, rng.permutation(labels), rows) for _ in range(300)]) < 0.03
+    assert not beats_guessing(labels, np.zeros(300, int), rows)
+    assert beats_guessing(labels, np.where(rng.random(300) < 0.6, labels, 0), rows)
+
+
+def test_the_winner_among_equals_is_not_flattered_and_a_clear_winner_keeps_its_score():
+    rng, labels, best, claimed = np.random.default_rng(0), np.arange(300) % 2, [], []
+    for _ in range(100):
+        equals = [observed(labels, np.where(rng.random(300) < 0.8, labels, 1 - labels)) for _ in range(8)]
+        best.append(max(candidate[1].f1 for candidate in equals))
+        claimed.append(score_after_choosing(equals))
+    assert np.mean(best) > 0.825 and np.mean(claimed) == pytest.approx(0.8, abs=0.004)
+    clear = observed(labels, np.where(rng.random(300) < 0.97, labels, 1 - labels))
+    assert score_after_choosing([*equals, clear]) == pytest.approx(clear[1].f1, abs=0.001)
+
+
+def test_correlations_agree_with_scipy():
+    x, y = [20, 40, 50, 70, 90], [-0.03, -0.01, 0.02, 0.0, 0.04]
+    expected = stats.pearsonr(x, y)
+    assert pearson(x, y, 5) == pytest.approx((expected.statistic, *expected.confidence_interval()))
+    assert spearman(x, y, 5).value == pytest.approx(stats.spearmanr(x, y).statistic)

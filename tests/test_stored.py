@@ -1,24 +1,46 @@
-"""Studies that released versions wrote, one archive for each format, open whole and are continued."""
+"""Studies that released versions wrote, one archive for each format, open whole, and their commands still run."""
 
 import tarfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, read_csv, runs
+from datasets import load_from_disk
+from helpers import ROOT, read_csv, runs, verdicts
 
 from augcheck import store
 
 
-@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
-def test_a_stored_study_gives_the_same_report_and_can_be_extended(call, version):
+def unpack(version):
     with tarfile.open(ROOT / f"tests/stored/format{version}.tar.xz") as archive:
         archive.extractall(filter="data")
-    before = runs("study/results")
 
+
+@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
+def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, version):
+    unpack(version)
+    before, scores = runs("study/results"), read_csv("study/report/scores.csv")
     call("run_correlate", "--results_dir", "study/results")
-    for name in "scores.csv", "strength.csv", "verdicts.csv":
-        assert read_csv(Path("report", name)) == read_csv(Path("study/report", name))
+    assert [row for row in read_csv("report/scores.csv") if row["fraction"] == "1.0"] == scores
+    assert read_csv("report/strength.csv") == read_csv("study/report/strength.csv")
+    assert [row["delta"] for row in read_csv("report/verdicts.csv")] == [row["delta"] for row in verdicts().values()]
 
-    assert "15 runs, 3 still to do" in call("augcheck", "--recipe", "recipe.yaml", "--seeds", 5).out
-    assert before.items() < runs("study/results").items()
-    assert {row["seeds"] for row in read_csv("study/report/verdicts.csv")} == {"5"}
+    call("augcheck", "--recipe", "recipe.yaml", "--seeds", 2)
+    assert before.items() < runs("study/results").items() and {row["seeds"] for row in verdicts().values()} == {"2"}
+    call("run_correlate", "--results_dir", "study/results")
+    assert {row["f1"] for row in scores} < {row["f1"] for row in read_csv("report/scores.csv")}
+
+
+def test_a_format_1_set_can_still_be_trained_on_and_outlives_its_remaking(call):
+    unpack(1)
+    rows = load_from_disk("study/aug/word_deletion").to_dict()
+    flags = "--train_file", "reviews.csv", "--model", "tfidf", "--augmented_data", "study/aug/word_deletion"
+    call("run_finetune", *flags)
+    call("run_augment", "--train_file", "reviews.csv", "--method", "word_deletion", "--output_dir", "study/aug")
+    (kept,) = Path("study/aug/.earlier").iterdir()
+    assert load_from_disk(kept).to_dict() == rows
+
+
+def test_a_format_2_model_still_predicts(call):
+    unpack(2)
+    call("augcheck", "predict", "--input_file", "reviews.csv", "--output_file", "out.csv")
+    assert all(row["prediction"] == row["label"] for row in read_csv("out.csv"))

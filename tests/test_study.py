@@ -1,122 +1,180 @@
 """The `augcheck` command."""
 
-import shlex
+import json
 import signal
 import sys
 from pathlib import Path
 
 import pytest
-from datasets import Dataset, load_from_disk
-from helpers import finish, logits, read_csv, reviews, runs, start, wait_for, write_csv
+from datasets import load_from_disk
+from helpers import (
+    answer,
+    finish,
+    labelled_file,
+    logits,
+    read_csv,
+    reviews,
+    runs,
+    start,
+    topics,
+    verdicts,
+    wait_for,
+)
 
-from augcheck import api, store
-from augcheck.data import splits
-from augcheck.data.arguments import DataArguments
-from augcheck.data.load import load_corpus
-from augcheck.study import arguments
+from augcheck import store
+from augcheck.errors import UserError
+from augcheck.study import arguments, defaults
+from augcheck.study.costs import Speed
 
 
 @pytest.fixture
-def study(tiny, data):
-    """Flags for ten quick runs."""
-    training = ["--model", tiny("bert"), "--num_train_epochs", 2, "--train_fraction", 0.3]
-    return [*data, *training, "--method", "word_deletion", "--seeds", 2, "--metrics", "bleu"]
+def cheap():
+    """Flags for a quick study of TF-IDF."""
+    file = labelled_file("topics.csv", topics(150, vocabulary=40))
+    return ["--train_file", file, "--model", "tfidf", "--method", "word_deletion", "--metrics", "bleu", "--language", "en"]
 
 
-def stamps(folder="study"):
-    return {path: path.stat().st_mtime_ns for path in Path(folder).glob("results/*/[!.]*/state.json")}
+@pytest.fixture
+def race(cheap, tiny):
+    """Flags for a race of all three kinds of learner."""
+    models = "--model", "tfidf", f"frozen:{tiny('bert')}", tiny("bert")
+    return [*cheap, *models, "--max_steps", 4, "--folds", 3, "--method", "word_deletion", "aeda", "--min_gain", 4]
+
+
+def stamps(pattern="results/runs/[!.]*/state.json"):
+    return {path: path.stat().st_mtime_ns for path in Path("study").glob(pattern)}
 
 
 def test_a_dry_run_says_what_it_understood_and_writes_nothing(call, data):
-    out = call("augcheck", *data, "--dry_run").out
-    for words in (
-        "text in 'text'",
-        "2 classes (neg, pos)",
-        "140 train, 20 validation, 40 test",
-        "135 runs",
-        "Time: about",
-        "suits it",
-    ):
+    out = call("augcheck", *data, "--recipe", "small", "--dry_run").out
+    for words in "text in 'text'", "5 folds test 200 rows", "Model: tfidf", "Model: frozen:", "fine-tuned", "10 min":
         assert words in out
-    assert not Path("study").exists()
+    assert "back_translation" in out and not Path("study").exists()
 
 
-def test_flags_override_a_recipe():
+def test_another_language_gets_multilingual_models_and_no_english_methods(call):
+    things = ["Die Suppe", "Die Bedienung", "Die Aussicht", "Die Musik", "Die Reise"]
+    rows = [(f"{thing} war leider {word}", word) for thing in things for word in ("schlecht", "teuer", "langweilig")]
+    out = call("augcheck", "--train_file", labelled_file("de.csv", rows), "--recipe", "small", "--dry_run").out
+    assert "Language: de" in out and "multilingual" in out and "all-MiniLM" not in out
+    assert "Methods: char_substitution, bert_substitution, word_deletion, label_names" in out
+    assert "do not suit that language: w2v_substitution, synonym_substitution" in out
+
+
+def test_slower_hardware_or_longer_texts_get_smaller_defaults():
+    from augcheck.data.corpus import Columns, Corpus, Example
+
+    def chosen(words, precision, first=None):
+        rows = [Example(index, "word " * words, index % 2, first) for index in range(500)]
+        corpus = Corpus("c", Columns("text", "label", first), ["a", "b"], rows, [], [])
+        values = defaults.choose_defaults(arguments.from_flags([]), [corpus], True, False, Speed.of_cpu(precision, 2))
+        return "mpnet" in values["model"][1], values["trained_layers"]
+
+    assert chosen(5, "fp32") == chosen(19, "bf16") == (True, None)
+    assert chosen(19, "fp32") == (False, 3) and chosen(19, "fp32", "first") == (False, None)
+
+
+def test_flags_override_a_recipe_whose_values_stay_as_typed():
     Path("r.yaml").write_text(
         "model: [a, b]\nseeds: 7\nlearning_rate: 1e-5\nweight_decay: 0.1\nslurm_args: {time: 5}\n"
+        "protect: [no, off, 007, 3.10]\nheader: no\nlatex: yes\nfolds:\n"
     )
-    settings = arguments.parse(["--recipe", "r.yaml", "--model", "c"])
+    settings = arguments.from_flags(["--recipe", "r.yaml", "--model", "c"])
     assert (settings.study.model, settings.study.seeds, settings.study.slurm_args) == (["c"], 7, '{"time": 5}')
     assert (settings.hyper.learning_rate, settings.trainer_flags) == (1e-5, {"weight_decay": 0.1})
-    paper = arguments.parse(["--recipe", "paper"]).study
-    assert (paper.tasks, paper.model, paper.train_fraction) == (
-        ["mrpc", "sick", "sst2"],
-        ["bert-large-cased", "gpt2-medium"],
-        [0.1, 0.5, 1],
-    )
-    Path("r.yaml").write_text("model: a\nseeeds: 7\n")
-    with pytest.raises(api.UserError, match="Did you mean '--seeds'"):
-        arguments.parse(["--recipe", "r.yaml"])
+    assert settings.options.protect == ["no", "off", "007", "3.10"]
+    assert (settings.data.header, settings.study.latex, settings.study.folds) == ("no", True, None)
+    paper = arguments.from_flags(["--recipe", "paper"])
+    assert (paper.study.model, paper.hyper.stopping) == (["bert-large-cased", "gpt2-medium"], "patience")
+    for text, message in ("seeeds: 7", "Did you mean '--seeds'"), ("seeds: many", "seeds cannot be 'many'"):
+        Path("r.yaml").write_text(text)
+        with pytest.raises(UserError, match=message):
+            arguments.from_flags(["--recipe", "r.yaml"])
 
 
-def test_a_study_equals_the_scripts_and_either_continues_the_other(call, study, tiny, data):
-    out = call("augcheck", *study).out
-    assert len(runs("study/results")) == 10 and "Report: study/report/report.html" in out
-    assert out.index("Seed 1 of 2 is done") < out.index("Report: ")
-    train = load_corpus(DataArguments(train_file=data[1])).train
-    used = {example.source_index for seed in (1, 2) for example in splits.subset(train, 0.3, seed)}
-    assert list(load_from_disk("study/aug/word_deletion")["source_index"]) == sorted(used)
-
-    call("run_augment", *data, "--method", "word_deletion")
-    flags = *data, "--model", tiny("bert"), "--num_train_epochs", 2, "--train_fraction", 0.3
-    finish(start(sys.executable, "-m", "run_finetune", *flags, "--seed", 2, "--stage1_data", "aug/word_deletion"))
-    assert len(logits()) == 1 and logits().items() <= logits("study/results").items()
-
-    call("run_finetune", *flags, "--seed", 9, "--stage1_data", "study/aug/word_deletion", fails="covers only some")
-    call("run_augment", *data, "--method", "word_deletion", "--output_dir", "study/aug")
-    assert load_from_disk("study/aug/word_deletion").to_dict() == load_from_disk("aug/word_deletion").to_dict()
-    assert "10 runs, 0 still to do" in call("augcheck", *study).out
-
-    command = shlex.split(out.splitlines()[-1])
-    assert command[:4] == ["accelerate", "launch", "-m", "run_finetune"]
-    before = logits("study/results")
-    call("run_finetune", *command[4:])
-    assert len(list(Path().glob("study/results/runs/*/model"))) == 1 and logits("study/results") == before
+def test_a_race_ends_with_an_answer_a_model_and_its_rows_and_a_second_command_does_nothing(call, race):
+    out = call("augcheck", *race).out
+    assert answer()["model"] == "tfidf" and answer()["headline"] in out and "twice as many rows" in out
+    assert [(row["text"], row["label"]) for row in read_csv("study/best/train.csv")] == topics(150, vocabulary=40)
+    outside = labelled_file("outside.csv", topics(300, seed=1, vocabulary=40))
+    call("augcheck", "predict", "--input_file", outside, "--output_file", "out.csv")
+    assert sum(row["prediction"] == row["label"] for row in read_csv("out.csv")) / 300 > answer()["f1"] - 0.03
+    assert [entrant["model"] for entrant in json.loads(Path("study/study.json").read_text())["entrants"]] == race[-15:-12]
+    before = stamps() | stamps("best/**/*.*")
+    call("augcheck", *race)
+    assert stamps() | stamps("best/**/*.*") == before
 
 
-def test_more_seeds_or_methods_run_only_what_is_new(call, study):
-    call("augcheck", *study, "--seeds", 1)
-    before = {path: stamp for path, stamp in stamps().items() if "runs" in path.parts}
-    assert "14 runs, 9 still to do" in call("augcheck", *study, "--method", "word_deletion", "aeda").out
-    assert before.items() < stamps().items()
-    assert {row["seeds"] for row in read_csv("study/report/verdicts.csv")} == {"2"}
-    assert len(store.children(Path("study/results/strength"))) == 3
+def test_out_of_time_a_race_still_makes_one_comparison_and_then_goes_on_to_the_same_end(call, race):
+    call("augcheck", *race, "--output_dir", "calm")
+    assert "The time is up" in call("augcheck", *race, "--time_budget", 0.001).out
+    assert {model for model, _, _ in verdicts()} == {"tfidf"} and answer()["gain_at_most"] is not None
+    assert "Not run at all" in Path("study/report/report.md").read_text() and Path("study/best/model").is_dir()
+    call("augcheck", *race)
+    assert logits("study/results") == logits("calm/results") and answer() == answer("calm")
 
 
-def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, study):
-    call("augcheck", *study, "--output_dir", "calm")
-    for stop, status, after in (signal.SIGINT, 130, 1), (signal.SIGKILL, -9, 3):
-        process = start("augcheck", *study)
+def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, race):
+    call("augcheck", *race, "--output_dir", "calm")
+    for stop, status, after, workers in (signal.SIGINT, 130, 1, 2), (signal.SIGKILL, -9, 4, 1):
+        process = start("augcheck", *race, "--workers", workers)
         wait_for(lambda after=after: len(runs("study/results")) >= after, process)
         process.send_signal(stop)
         assert "Traceback" not in finish(process, status)
-    assert len(runs("study/results")) < 10
-    for process in [start("augcheck", *study), start("augcheck", *study)]:
-        finish(process)
-    assert logits("study/results") == logits("calm/results")
-    assert read_csv("study/report/verdicts.csv") == read_csv("calm/report/verdicts.csv")
-
-    in_workers = "augcheck", *study, "--workers", 2, "--output_dir", "workers"
-    process = start(*in_workers)
-    wait_for(lambda: runs("workers/results"), process)
-    process.send_signal(signal.SIGINT)
-    assert finish(process, 130).splitlines()[-1].startswith("Interrupted.")
-    assert "Warning" not in finish(start(*in_workers))
-    assert logits("workers/results") == logits("calm/results")
+    assert len(runs("study/results")) < len(runs("calm/results"))
+    for process in [start("augcheck", *race, "--workers", 2), start("augcheck", *race)]:
+        assert "Warning" not in finish(process)
+    assert logits("study/results") == logits("calm/results") and verdicts() == verdicts("calm")
 
 
-def test_a_full_disk_stops_the_study_and_loses_nothing(call, study, monkeypatch):
-    call("augcheck", *study, "--seeds", 1, "--output_dir", "calm")
+def test_a_worker_that_dies_takes_only_its_own_job(cheap):
+    Path("fatal.py").write_text("import os\ndef edit(text):\n    os.kill(os.getpid(), 9)\n")
+    command = "augcheck", *cheap, "--method", "fatal:edit", "aeda", "--seeds", 1, "--workers", 2
+    assert "Failed: topics, fatal:edit: Its process died" in finish(start(*command), status=1)
+    assert list(verdicts()) == [("tfidf", "1-step", "aeda")]
+
+
+@pytest.mark.parametrize("kind", ["tfidf", "frozen", "steps", "patience"])
+def test_a_script_repeats_a_studys_run_bit_for_bit(call, tiny, data, kind):
+    model = {"tfidf": "tfidf", "frozen": f"frozen:{tiny('bert')}"}.get(kind) or tiny("bert")
+    stopping = "patience" if kind == "patience" else "steps"
+    flags = *data, "--model", model, "--stopping", stopping, "--num_train_epochs", 1, "--folds", 2, "--train_fraction", 0.3
+    strategy = "1-step" if kind in ("tfidf", "frozen") else "2-step"
+    call("augcheck", *flags, "--method", "word_deletion", "--strategy", strategy, "--seeds", 2, "--metrics", "bleu")
+    assert len(load_from_disk("study/aug/word_deletion")) == 60
+
+    call("run_augment", *data, "--method", "word_deletion", "--seed", 1)
+    arm = "--augmented_data" if strategy == "1-step" else "--stage1_data"
+    if kind == "steps":
+        finish(start(sys.executable, "-m", "run_finetune", *flags, "--seed", 2, arm, "aug/word_deletion"))
+    else:
+        call("run_finetune", *flags, "--seed", 2, arm, "aug/word_deletion")
+    assert len(logits()) == 1 and logits().items() <= logits("study/results").items()
+    call("run_finetune", *flags, "--seed", 9, arm, "study/aug/word_deletion", fails="covers only some")
+
+
+def test_a_flag_that_needs_trainer_brings_the_papers_protocol_and_its_control(call, tiny, data):
+    flags = "augcheck", *data, "--model", tiny("bert"), "--method", "aeda", "--optim", "sgd", "--seeds", 5, "--dry_run"
+    out = call(*flags).out
+    assert "because --optim needs it" in out and "Methods: copy, aeda" in out and "25 runs" in out
+    assert "trains on 140 rows, stops on 20 and tests on 40" in out
+    call(*flags, "--stopping", "steps", fails="goes with --stopping patience")
+
+
+def test_more_seeds_or_methods_run_only_what_is_new_and_a_dropped_method_still_counts(call, cheap):
+    call("augcheck", *cheap, "--seeds", 2)
+    before, alone = stamps(), verdicts()["tfidf", "1-step", "word_deletion"]
+    assert "9 runs, 5 still to do" in call("augcheck", *cheap, "--seeds", 3, "--method", "word_deletion", "aeda").out
+    assert before.items() < stamps().items() and {row["seeds"] for row in verdicts().values()} == {"3"}
+
+    out = call("augcheck", *cheap, "--seeds", 2).out
+    (again,) = verdicts().values()
+    assert again["delta"] == alone["delta"] and float(again["ci_high"]) > float(alone["ci_high"])
+    assert "Runs on disk that are no part of this report: 5" in out
+
+
+def test_a_full_disk_stops_the_study_and_loses_nothing(call, cheap, monkeypatch):
+    call("augcheck", *cheap, "--seeds", 2, "--output_dir", "calm")
     write = store.write_table
 
     def until_full(table, folder):
@@ -126,44 +184,68 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(call, study, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(store, "write_table", until_full)
-        call("augcheck", *study, "--seeds", 1, fails="The disk is full")
-    assert "3 still to do" in call("augcheck", *study, "--seeds", 1).out
+        call("augcheck", *cheap, "--seeds", 2, fails="The disk is full")
+    assert "2 still to do" in call("augcheck", *cheap, "--seeds", 2).out
     assert logits("study/results") == logits("calm/results")
 
 
-def test_a_failing_method_is_named_and_the_rest_go_on(call, study, monkeypatch):
+def test_a_failing_method_is_named_until_it_succeeds_or_is_dropped(call, cheap, monkeypatch):
     Path("flaky.py").write_text("import os\ndef edit(text):\n    return text + os.environ['SUFFIX']\n")
     monkeypatch.syspath_prepend(".")
-    flags = "augcheck", *study, "--seeds", 1, "--method", "flaky:edit"
-    call(*flags, fails="reviews, flaky:edit")
-    assert (
-        len(runs("study/results")) == 3
-        and "Failed: reviews, flaky:edit" in Path("study/report/report.html").read_text()
-    )
+    flags, page = ("augcheck", *cheap, "--seeds", 1, "--method", "aeda"), Path("study/report/report.html")
+    call(*flags, "flaky:edit", fails="topics, flaky:edit")
+    assert len(verdicts()) == 1 and "Failed: topics, flaky:edit" in page.read_text()
+    Path("study/results/failures/empty.json").touch()
+    assert "Failed: topics, flaky:edit" in call("run_correlate", "--results_dir", "study/results").out
+    call(*flags)
+    assert "flaky" not in page.read_text()
     monkeypatch.setenv("SUFFIX", "!")
+    call(*flags, "flaky:edit")
+    assert len(verdicts()) == 2 and "Failed" not in page.read_text()
+
+    monkeypatch.setenv("SUFFIX", "?")
+    call(*flags, "flaky:edit", "--overwrite")
+    assert load_from_disk("study/aug/flaky_edit")["text"][0].endswith("?")
+
+
+@pytest.mark.parametrize("edited", ["topics.csv", "test.csv"])
+def test_edited_input_is_noticed_and_a_dry_run_still_works(call, cheap, edited):
+    flags = "augcheck", *cheap, "--test_file", labelled_file("test.csv", topics(60, seed=1)), "--seeds", 1
     call(*flags)
-    assert len(runs("study/results")) == 5 and "Failed" not in Path("study/report/report.html").read_text()
+    labelled_file(edited, topics(90, seed=2))
+    call(*flags, fails="The input has changed")
+    assert "overwrite" not in call(*flags, "--dry_run").out
+    call(*flags, "--overwrite")
+    assert [row["task"] for row in read_csv("study/report/scores.csv")] == ["topics"] * 2
 
 
-def test_edited_input_is_noticed(call, study):
-    flags = "augcheck", *study, "--seeds", 1, "--strategy", "1-step"
-    call(*flags)
-    write_csv("reviews.csv", [("text", "label"), *reviews(210)])
-    call(*flags, fails="from other data")
-    assert "3 still to do" in call(*flags, "--overwrite").out
-    assert len(runs("study/results")) == 6 and len(read_csv("study/report/scores.csv")) == 3
+def test_the_best_model_trains_on_a_validation_file_but_never_on_the_test_file(call, cheap):
+    held_out = "--validation_file", labelled_file("v.csv", topics(30, 1)), "--test_file", labelled_file("t.csv", topics(60, 2))
+    call("augcheck", *cheap, *held_out)
+    trained = {row["text"] for row in read_csv("study/best/train.csv")}
+    assert trained == {text for text, _ in topics(150, vocabulary=40) + topics(30, 1)}
 
 
-def test_a_study_from_python(tiny):
-    rows = Dataset.from_list([{"text": text, "label": label} for text, label in reviews(80)])
-    options = {
-        "model": tiny("bert"),
-        "method": ["aeda"],
-        "strategy": "1-step",
-        "seeds": 2,
-        "num_train_epochs": 1,
-        "metrics": "bleu",
-    }
-    result = api.run_study(rows, **options)
-    assert result.page.is_file() and not result.failures
-    assert [(arm.method, len(arm.runs)) for arm in result.report.comparisons[0].arms] == [("copy", 2), ("aeda", 2)]
+@pytest.mark.parametrize(
+    ("mine", "message"),
+    [("study", "is a file"), ("study/report/report.md", "has its own report.md"), ("study/best/x", "did not write it")],
+)
+def test_a_users_file_in_the_way_is_named_before_any_work(call, cheap, mine, message):
+    Path(mine).parent.mkdir(parents=True, exist_ok=True)
+    Path(mine).write_text("mine")
+    call("augcheck", *cheap, fails=message)
+    assert Path(mine).read_text() == "mine" and not Path("study/results").exists()
+
+
+def test_terminal_escapes_in_a_label_are_inert_everywhere(call, cheap):
+    labelled_file("topics.csv", [(text, f"\x1b[2J{label}") for text, label in reviews(80)])
+    out = call("augcheck", *cheap, "--seeds", 1).out
+    assert "[2Jpos" in Path("study/report/report.html").read_text()
+    assert not any("\x1b" in text for text in (out, *(file.read_text() for file in Path("study/report").iterdir())))
+
+
+def test_preview_shows_edits_and_trackers_get_every_learners_scores(call, cheap):
+    assert call("augcheck", *cheap, "--preview", 2).out.count("\n+ ") == 2 and not Path("study").exists()
+    call("augcheck", *cheap, "--seeds", 1, "--report_to", "tensorboard")
+    logs = {file.parent.name for file in Path("study/results/logs").glob("*/events*") if b"test/f1" in file.read_bytes()}
+    assert logs == runs("study/results").keys()

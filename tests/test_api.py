@@ -1,0 +1,44 @@
+"""augcheck from Python."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from datasets import Dataset, DatasetDict
+from helpers import finish, reviews, start
+
+from augcheck import api
+
+FRAME = pd.DataFrame(reviews(80), columns=["text", "label"], index=range(100, 180))
+QUICK = {"model": "tfidf", "method": ["aeda"], "metrics": "bleu"}
+
+
+def test_dataframes_go_in_and_out_quietly_and_a_notebook_shows_the_answer(capfd):
+    result = api.run_study(FRAME, **QUICK)
+    assert result.page.is_file() and not result.failures
+    assert result.report.answers[0].headline in result._repr_html_() and str(result.page) in repr(result)
+    labelled = api.predict(result.models["dataset"], FRAME[["text"]])
+    assert labelled["prediction"].equals(FRAME["label"].rename("prediction")) and labelled["confidence"].min() > 0.5
+    assert list(api.augment(FRAME, "aeda", num_copies=2)["original_text"][::2]) == list(FRAME["text"])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_dataset_with_a_test_split_and_a_bad_option():
+    rows = Dataset.from_list([{"text": text, "label": label} for text, label in reviews(80)])
+    result = api.run_study(DatasetDict(train=rows.select(range(60)), test=rows.select(range(60, 80))), seeds=2, **QUICK)
+    assert [(result.name, len(result.runs)) for result in result.report.comparisons[0].arms] == [("aeda (1-step)", 2)]
+    assert list(api.predict("study/best/model", rows)["prediction"]) == list(rows["label"])
+    with pytest.raises(api.UserError, match="Did you mean '--seeds'"):
+        api.run_study(rows, seeeds=2)
+
+
+def test_a_script_needs_no_guard_for_workers_and_its_process_stays_as_it_was():
+    FRAME.to_csv("f.csv", index=False)
+    Path("script.py").write_text(
+        "import gc, torch\nfrom augcheck import api\n"
+        "torch.set_num_threads(3)\nbefore = gc.get_threshold()\n"
+        f"result = api.run_study(train_file='f.csv', workers=2, seeds=1, **{QUICK})\n"
+        "print(result.failures, torch.get_num_threads(), gc.get_threshold() == before)\n"
+    )
+    assert finish(start(sys.executable, "script.py")) == "{} 3 True\n"

@@ -1,0 +1,52 @@
+"""The scheduler, on simulated results."""
+
+from collections import Counter
+from dataclasses import replace
+
+import simulation
+from simulation import World
+
+from augcheck.study import scheduler
+
+
+def test_the_race_gives_few_false_verdicts_however_often_it_is_read():
+    assert max(simulation.race_errors(30)) <= 0.1
+
+
+def test_it_finds_the_grids_answer_with_a_quarter_of_the_fine_tunes():
+    agreement, share = simulation.race_against_grid(8)
+    assert agreement >= 0.75 and share <= 0.25
+
+
+def test_cheap_learners_try_every_method_and_the_best_six_are_fine_tuned():
+    questions, keys = World(0, {"m11": 0.3}, skills=(0.5, 1.3, 0.8)).play()
+    methods = {model: {key.arm.method for key in keys if key.model == model} - {"none"} for model in World(0).skills}
+    assert len(methods["tfidf"]) == len(methods["frozen"]) == 12
+    assert len(methods["tuned"]) == 6 and "m11" in methods["tuned"]
+    assert {key.model for key in keys[:13]} == {"tfidf"}
+    assert (questions[-1].leader().model, questions[-1].leader().winner().arm.method) == ("frozen", "m11")
+
+
+def test_an_arm_that_cannot_gain_is_dropped_and_still_counts_as_tried():
+    questions, keys = World(0, {"m2": -0.4}, skills=(0.5, 1.3, 0.8)).play()
+    seeds = Counter(key.arm.method for key in keys if key.model == "frozen")
+    assert seeds["m2"] == 1 and max(seeds[method] for method in simulation.METHODS) > 2
+    assert {difference.arms_tried for _, difference in questions[-1].leader().paired()} == {48}
+
+
+def test_results_that_it_has_not_asked_for_do_not_change_the_order():
+    world = World(3)
+    _, calm = world.play()
+    everything = {key: world.run(key) for key in [*calm, *scheduler.grid_runs(replace(world.design, seeds=8))]}
+    assert [key for keys in scheduler.rounds(world.design, everything) for key in keys] == calm
+
+
+def test_slow_methods_wait_and_a_failing_one_is_not_asked_for_again():
+    world, results, rounds = World(1), {}, []
+    design = replace(world.design, slow_methods=["m0", "m1"], postponed_methods=["m1"])
+    for keys in scheduler.rounds(design, results):
+        results |= {key: None if key.arm.method == "m5" else world.run(key) for key in keys}
+        rounds.append({key.arm.method for key in keys})
+    first_round = {method: next(i for i, own in enumerate(rounds) if method in own) for method in ("m0", "m1", "m2")}
+    assert first_round["m2"] == 0 and first_round["m0"] == 2 and first_round["m1"] > 4
+    assert {key.seed for key in results if key.arm.method == "m5"} == {1}
