@@ -29,6 +29,12 @@ def main(args: StrengthArguments, options: StrengthOptions) -> None:
         info = store.read(folder, run.KIND).info
         means = "  ".join(f"{name} {value:.{2 if name == 'bleu' else 4}f}" for name, value in info["means"].items())
         say(f"{means}  {info['rows']:,} rows in {folder}")
+        diagnosis = info.get("diagnosis", {})
+        if diagnosis.get("label_changes") is not None:
+            changed, new = diagnosis["label_changes"], diagnosis["new_words"]
+            say(f"  {changed:.1%} of copies seem to change the label, and {new:.1%} of words are new to their class")
+            for original, copy in diagnosis["worst"]:
+                say(f"  - {original[:200]}\n  + {copy[:200]}")
         signatures |= dict.fromkeys(info["signatures"].values())
     say("\n".join(signatures))
 

@@ -5,6 +5,7 @@ import dataclasses
 import gc
 import io
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -30,6 +31,7 @@ def quieten_libraries() -> None:
     """They read these variables when they are imported."""
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
 
 
 def collect_garbage_rarely() -> None:

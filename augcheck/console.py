@@ -1,5 +1,6 @@
 """Terminal output. Everything printed is plain text: brackets in a user's row are never markup."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,9 @@ def quiet() -> Iterator[None]:
 
     libraries = datasets_logging, transformers_logging
     before = [(library.is_progress_bar_enabled(), library.get_verbosity()) for library in libraries]
+    encoders = logging.getLogger("sentence_transformers")
+    encoders_level = encoders.level
+    encoders.setLevel(logging.ERROR)
     was_quiet, console.quiet = console.quiet, True
     for library in libraries:
         library.disable_progress_bar()
@@ -38,6 +42,7 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         console.quiet = was_quiet
+        encoders.setLevel(encoders_level)
         for library, (had_bars, verbosity) in zip(libraries, before, strict=True):
             library.set_verbosity(verbosity)
             if had_bars:

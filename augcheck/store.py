@@ -81,7 +81,11 @@ def slug(*parts: object) -> str:
 
 @functools.cache
 def versions() -> dict[str, str]:
-    return {"augcheck": __version__} | {name: importlib.metadata.version(name) for name in _LIBRARIES.split()}
+    found = {"augcheck": __version__}
+    for name in _LIBRARIES.split():
+        with suppress(importlib.metadata.PackageNotFoundError):  # a machine that only trains needs no spaCy
+            found[name] = importlib.metadata.version(name)
+    return found
 
 
 def read(folder: Path, kind: str) -> Manifest:

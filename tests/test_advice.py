@@ -74,7 +74,10 @@ def predicted_run(arm, labels, predicted, model="m"):
 
 def test_a_model_that_did_not_learn_gives_no_verdict_and_no_bound():
     labels = np.arange(135) % 3
-    runs = [predicted_run(BASELINE_ARM, labels, np.zeros(135, int)), predicted_run(Arm("1-step", "eda"), labels, labels)]
+    runs = [
+        predicted_run(BASELINE_ARM, labels, np.zeros(135, int)),
+        predicted_run(Arm("1-step", "eda"), labels, labels),
+    ]
     report = analyse(Evidence(runs))
     assert "No verdict" in report.answers[0].headline and "predicts one class" in report.answers[0].headline
     assert (report.comparisons[0].arms[0].verdict, report.comparisons[0].gain_at_most) == ("unclear", None)
@@ -84,7 +87,9 @@ def test_a_rare_class_that_decides_the_interval_is_named():
     labels = np.array([0, 1] * 150 + [2] * 4)
     baseline, arm = labels.copy(), labels.copy()
     baseline[-2:] = 0
-    text = words(Evidence([predicted_run(BASELINE_ARM, labels, baseline), predicted_run(Arm("1-step", "e"), labels, arm)]))
+    text = words(
+        Evidence([predicted_run(BASELINE_ARM, labels, baseline), predicted_run(Arm("1-step", "e"), labels, arm)])
+    )
     assert "Cannot tell yet" in text and "the class 'rare', which has 4 test rows" in text
 
 
@@ -99,7 +104,10 @@ def test_likely_label_errors_are_the_rows_that_every_model_gets_wrong():
 
 def test_only_a_verdict_gets_an_arrow():
     (grid,) = analyse(Evidence(runs_of({"eda": 0.05, "aeda": 0.001}))).table1
-    assert {row[0].text: (row[1].text[6:], row[1].stress) for row in grid.rows[1:]} == {"eda": ("▲", "up"), "aeda": ("", "")}
+    assert {row[0].text: (row[1].text[6:], row[1].stress) for row in grid.rows[1:]} == {
+        "eda": ("▲", "up"),
+        "aeda": ("", ""),
+    }
 
 
 def test_correlations_follow_the_papers_sign_and_leave_out_controls():

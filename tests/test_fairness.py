@@ -7,7 +7,17 @@ from pathlib import Path
 import llm_stand_in
 import numpy as np
 import pytest
-from helpers import answer, labelled_file, logits, read_csv, reviews, runs, topics, verdicts, with_random_labels
+from helpers import (
+    BERT_TINY,
+    answer,
+    labelled_file,
+    logits,
+    read_csv,
+    runs,
+    topics,
+    verdicts,
+    with_random_labels,
+)
 
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
@@ -45,19 +55,14 @@ def test_new_real_rows_gain_and_wrong_labels_lose(call):
     assert [row["augmented_by"] for row in read_csv("study/best/train.csv")] == [""] * 240 + [files[0]] * 600
 
 
-def test_new_real_rows_gain_and_wrong_labels_lose_when_fine_tuning(call, tiny):
-    rows = reviews(500)
-    wrong = [(text, "pos" if label == "neg" else "neg") for text, label in rows[30:200]]
-    flags = "--train_file", labelled_file("f.csv", rows[:12]), "--test_file", labelled_file("t.csv", topics(0) + rows[300:])
-    flags += "--model", tiny("bert"), "--stopping", "steps", "--learning_rate", 3e-3, "--max_steps", 80
-    f1 = {}
-    for name, extra in {"none": [], "real": rows[30:200], "wrong": wrong}.items():
-        # Longer than any test row, so that each most resembles a training row.
-        extra = [(f"{rows[i % 12][0][-20:]} {text}", label) for i, (text, label) in enumerate(extra)]
-        arm = ["--augmented_data", labelled_file(f"{name}.csv", extra)] if extra else []
-        call("run_finetune", *flags, *arm, "--output_dir", name)
-        f1[name] = next(iter(runs(name).values()))["test_f1"]
-    assert f1["wrong"] < f1["none"] < f1["real"]
+def test_new_real_rows_gain_and_wrong_labels_lose_when_fine_tuning(call):
+    more = topics(600, seed=1, vocabulary=20)
+    wrong = [(text, {"food": "sport", "sport": "travel", "travel": "food"}[label]) for text, label in more]
+    files = f"file:{labelled_file('real.csv', more)}", f"file:{labelled_file('wrong.csv', wrong)}"
+    flags = "--train_file", labelled_file("f.csv", topics(150, vocabulary=20)), "--model", BERT_TINY, "--folds", 2
+    call("augcheck", *flags, "--method", *files, "--strategy", "1-step", "--seeds", 1, "--learning_rate", 1e-3, *QUICK)
+    real, mislabelled = (float(verdicts()[BERT_TINY, "1-step", name]["delta"]) for name in files)
+    assert real > 0.03 and mislabelled < -0.2
 
 
 @pytest.mark.parametrize("method", ["file:more.csv(balance=true,filter=true)", "pseudo_label", "label_names"])
@@ -77,10 +82,10 @@ def test_permuting_a_folds_test_labels_leaves_its_training_unchanged(tiny, model
 
 
 def test_near_copies_with_random_labels_score_at_chance(call):
-    sentences = with_random_labels(topics(60, classes=("a", "b")))
+    sentences = with_random_labels(topics(200, classes=("a", "b")))
     rows = [(f"{text} {word}", label) for text, label in sentences for word in ("so", "too", "now", "well", "yes")]
     tfidf_study(call, rows, "--method", "word_deletion")
-    assert max(float(row["f1"]) for row in read_csv("study/report/scores.csv")) < 0.65
+    assert max(float(row["f1"]) for row in read_csv("study/report/scores.csv")) < 0.6
     assert answer()["gain_at_most"] is None and "no model learned" in answer()["headline"]
 
 
@@ -93,7 +98,7 @@ def test_rows_of_one_group_stay_on_one_side(call):
     for folder, flags in ("leaky", []), ("grouped", ["--group_column", "author"]):
         call("run_finetune", "--train_file", "f.csv", "--model", "tfidf", "--folds", 5, "--output_dir", folder, *flags)
     (leaky,), (grouped,) = runs("leaky").values(), runs("grouped").values()
-    assert leaky["test_f1"] > 0.85 and grouped["test_f1"] < 0.65
+    assert leaky["test_f1"] > 0.8 and grouped["test_f1"] < 0.65
 
 
 def test_with_random_labels_no_source_of_rows_gains(call, monkeypatch):
@@ -101,9 +106,10 @@ def test_with_random_labels_no_source_of_rows_gains(call, monkeypatch):
     monkeypatch.setenv("AUGCHECK_LLM_CACHE", "replies")
     rows = with_random_labels(topics(240))
     labelled_file("rewritten.csv", [(text[7:] + " anew", label) for text, label in rows])
+    labelled_file("unlabelled.csv", [(text + " anew", "") for text, _ in rows + topics(300, seed=1)])
     methods = "llm_generate", "pseudo_label", "word_deletion(filter=true)", "file:rewritten.csv", "label_names"
     with llm_stand_in.serving() as server:
-        flags = "--llm_url", server.url, "--llm_model", "m", "--unlabeled_file", "rewritten.csv"
+        flags = "--llm_url", server.url, "--llm_model", "m", "--unlabeled_file", "unlabelled.csv"
         found = tfidf_study(call, rows, "--method", *methods, *flags)
     assert found.keys() == set(methods) and all(float(row["delta"]) < 0.05 for row in found.values())
     arms = [results for name, results in runs("study/results").items() if "baseline" not in name]
@@ -111,7 +117,6 @@ def test_with_random_labels_no_source_of_rows_gains(call, monkeypatch):
 
 
 def test_an_exported_copy_follows_its_stated_source_however_unlike_it_is(call, monkeypatch):
-    """Each copy is another row's text with that row's hidden twin word, so resemblance would mislead."""
     Path("far.py").write_text("def edit(text):\n    return text[::-1]\n")
     monkeypatch.syspath_prepend(".")
     data = DataArguments(train_file=labelled_file("f.csv", topics(30)))

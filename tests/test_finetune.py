@@ -15,7 +15,7 @@ from transformers import AutoModelForSequenceClassification, Trainer, TrainerCal
 
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError
-from augcheck.finetune import metrics, protocol, train
+from augcheck.finetune import protocol, train
 from augcheck.finetune.arguments import TRAINER_DEFAULTS
 from augcheck.finetune.batches import Collator, Route
 from augcheck.finetune.pretrained import PretrainedClassifier
@@ -256,10 +256,6 @@ def test_long_texts_are_counted_and_extra_metrics_added(call, tiny):
         results["test_errors"] == round((1 - results["test_accuracy"]) * results["test_rows"])
         and results["test_f1"] >= 0
     )
-
-
-def test_macro_f1_averages_the_classes_of_the_split():
-    assert metrics.scores(np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1]), None)["f1"] == pytest.approx((2 / 3 + 1) / 2)
 
 
 @pytest.mark.parametrize(

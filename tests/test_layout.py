@@ -5,7 +5,15 @@ from graphlib import TopologicalSorter
 
 from helpers import ROOT
 
-LAYERS = [["nn", "data"], ["augment", "finetune", "strength"], ["report"], ["study"], ["api", "__main__"]]
+LAYERS = [
+    ["nn", "data", "statistics"],
+    ["augment", "finetune"],
+    ["learners"],
+    ["runs", "strength"],
+    ["report"],
+    ["study", "predict"],
+    ["api", "__main__"],
+]
 HEIGHT = {name: height for height, names in enumerate(LAYERS, 1) for name in names}  # shared ground is at 0
 FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in ROOT.glob("augcheck/**/*.py")}
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from augcheck import diff
+from augcheck.data import cells
 from augcheck.report import escaping
 
 HEADER = "task", "model", "fraction", "strategy", "method", "seed", "f1"
@@ -42,7 +43,7 @@ def test_the_papers_table_comes_back_and_without_a_verdict(call):
 def test_gaps_are_named_and_the_mean_needs_every_task(call):
     rows = [row for row in grid() if (row[0], row[4]) != ("b", "copy") and (row[0], row[4], row[5]) != ("a", "eda", 2)]
     out = call("run_correlate", "--scores_file", write_csv("s.csv", [HEADER, *rows])).out
-    assert "seed 2: eda (1-step)." in out and "seeds 1, 2, 3: copy (1-step)." in out
+    assert "seed 2: eda (1-step)." in out and "training rows: copy (1-step)." in out
     means = {row["method"]: float(row["f1"]) for row in read_csv("report/table1.csv") if row["task"].startswith("mean")}
     assert means == pytest.approx({"none": 0.75, "eda": (0.7105 + 0.811) / 2})
 
@@ -119,7 +120,7 @@ def test_users_text_stays_text(call):
 
 @given(st.text("ab _*`[]()<>&|\\#!'=+-@\t~$:/"), st.text("ab .\n'"))
 def test_escaping_and_differences_lose_nothing(text, other):
-    assert escaping.from_csv_cell(escaping.to_csv_cell(text)) == text
+    assert cells.from_csv_cell(cells.to_csv_cell(text)) == text
     inline = MarkdownIt().parseInline(escaping.markdown(text))[0].children or []
     assert {token.type for token in inline} <= {"text"} and "".join(t.content for t in inline) == " ".join(text.split())
     stretches = diff.marked(text, other)

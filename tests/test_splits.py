@@ -95,7 +95,9 @@ def test_training_rows_that_nearly_copy_a_test_row_are_left_out_except_in_a_benc
 
 def test_a_smaller_fraction_lies_inside_a_larger_one():
     rows = examples(text for text, _ in topics(100))
-    assert set(splits.subset(rows, 0.1, 3)) < set(splits.subset(rows, 0.5, 3)) and len(splits.subset(rows, 0.1, 3)) == 10
+    assert (
+        set(splits.subset(rows, 0.1, 3)) < set(splits.subset(rows, 0.5, 3)) and len(splits.subset(rows, 0.1, 3)) == 10
+    )
 
 
 def test_groups_that_are_the_classes_cannot_be_tested():
@@ -110,7 +112,13 @@ GERMAN = ["Die Suppe war leider kalt", "Wo bleibt mein Paket?", "Das Zimmer ist 
 
 @pytest.mark.parametrize(
     ("texts", "language"),
-    [(ENGLISH, "en"), (GERMAN, "de"), (ENGLISH + GERMAN, "de"), (["อาหารอร่อยมาก", "ห้องพักสกปรก"], "th"), (["1", "2"], "en")],
+    [
+        (ENGLISH, "en"),
+        (GERMAN, "de"),
+        (ENGLISH + GERMAN, "de"),
+        (["อาหารอร่อยมาก", "ห้องพักสกปรก"], "th"),
+        (["1", "2"], "en"),
+    ],
 )
 def test_language(texts, language):
     assert detect_language(examples(texts)) == language

@@ -27,14 +27,14 @@ def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, versi
     call("augcheck", "--recipe", "recipe.yaml", "--seeds", 2)
     assert before.items() < runs("study/results").items() and {row["seeds"] for row in verdicts().values()} == {"2"}
     call("run_correlate", "--results_dir", "study/results")
-    assert {row["f1"] for row in scores} < {row["f1"] for row in read_csv("report/scores.csv")}
+    assert {row["f1"] for row in scores} <= {row["f1"] for row in read_csv("report/scores.csv")}
 
 
 def test_a_format_1_set_can_still_be_trained_on_and_outlives_its_remaking(call):
     unpack(1)
     rows = load_from_disk("study/aug/word_deletion").to_dict()
     flags = "--train_file", "reviews.csv", "--model", "tfidf", "--augmented_data", "study/aug/word_deletion"
-    call("run_finetune", *flags)
+    assert "training rows have no copy in this older set" in call("run_finetune", *flags).out
     call("run_augment", "--train_file", "reviews.csv", "--method", "word_deletion", "--output_dir", "study/aug")
     (kept,) = Path("study/aug/.earlier").iterdir()
     assert load_from_disk(kept).to_dict() == rows

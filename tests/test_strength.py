@@ -156,3 +156,13 @@ def test_the_api_augments_every_row_of_a_dataset():
     assert max(api.score_strength(rows["original_text"], rows["review"], metrics="bleu")["bleu"]) <= 100
     with pytest.raises(api.UserError, match="Did you mean 'rate'"):
         api.augment(source, "copy", rat=1)
+
+
+def test_a_set_that_turns_labels_round_is_told_from_a_harmless_one(call, data, monkeypatch):
+    Path("turn.py").write_text("def edit(text):\n    return text.replace('great', 'awful').replace('said', 'wrote')\n")
+    monkeypatch.syspath_prepend(".")
+    call("run_augment", *data, "--method", "turn:edit", "copy")
+    out = call("run_strength", "--augmented_data", "aug/turn_edit", "aug/copy", "--metrics", "bleu").out
+    share = sum("great" in text for text, _ in reviews(200)) / 200
+    assert f"{share:.1%} of copies seem to change the label" in out and "  + The " in out and " awful, wrote" in out
+    assert "0.0% of copies seem to change the label, and 0.0% of words are new" in out

@@ -71,8 +71,8 @@ class Splitter:
             validation = part.get("validation", corpus.validation) if stops_early else []
             require(
                 part["test"] and (validation or not stops_early) and len({row.label for row in part["train"]}) > 1,
-                f"{corpus.name} has too few distinct rows to set some aside for testing. Add rows, or give "
-                "--validation_file and --test_file.",
+                f"{corpus.name} has too few distinct rows to set some aside for testing: near-copies, and rows of "
+                "one group, count once. Add rows, or give --validation_file and --test_file.",
             )
             groups = self._test_groups or [self._group_of[row.source_index] for row in part["test"]]
             splits.append(Split(subset(part["train"], fraction, seed), validation, part["test"], groups))

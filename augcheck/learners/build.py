@@ -8,7 +8,7 @@ def build_learner(spec: LearnerSpec, context: Context) -> Learner:
     if spec.kind is Kind.TFIDF:
         from augcheck.learners.tfidf import TfidfLearner
 
-        return TfidfLearner(context)
+        return TfidfLearner(len(context.corpus.labels))
     if spec.kind is Kind.FROZEN:
         from augcheck.learners.frozen import FrozenLearner
 

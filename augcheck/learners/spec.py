@@ -21,8 +21,9 @@ LEARNERS_VERSION = 1  # raise it with any change in this package that gives the 
 
 # The step rule of equal steps. docs/protocol.md has the measurements behind it.
 STEPS_BATCH_SIZE = 16
-_FEWEST_STEPS = 40
-_STEPS_PER_ROOT_ROW = 4.0
+_FEWEST_STEPS = 60
+_STEPS_PER_ROOT_ROW, _STEPS_PER_ROOT_ROW_PARTIAL = 5.0, 3.5
+_RATES_BY_WIDTH = (256, 5e-4), (768, 1e-4), (1024, 4e-5)
 # The TrainingArguments flags that equal steps follows, with its defaults. Any other needs Trainer, and so patience.
 STEPS_FLAGS: dict[str, Any] = {
     "per_device_train_batch_size": STEPS_BATCH_SIZE,
@@ -65,7 +66,7 @@ class LearnerSpec:
             return int(self.trainer_flags["max_steps"])
         if self.hyper.num_train_epochs:
             return math.ceil(self.hyper.num_train_epochs * original_rows / batch_size)
-        return default_steps(original_rows, batch_size)
+        return default_steps(original_rows, batch_size, self.hyper.trained_layers)
 
     def identity(self) -> str:
         """The name, with a local model known by its content."""
@@ -100,9 +101,10 @@ class LearnerSpec:
         return self
 
 
-def default_steps(original_rows: int, batch_size: int) -> int:
-    """80 steps for 400 rows, growing with the root of the rows, and never less than one epoch."""
-    return math.ceil(max(_FEWEST_STEPS, _STEPS_PER_ROOT_ROW * math.sqrt(original_rows), original_rows / batch_size))
+def default_steps(original_rows: int, batch_size: int, trained_layers: int | None) -> int:
+    """100 steps for 400 rows, or 70 for top layers only, growing with the root of the rows. At least one epoch."""
+    per_root_row = _STEPS_PER_ROOT_ROW_PARTIAL if trained_layers else _STEPS_PER_ROOT_ROW
+    return math.ceil(max(_FEWEST_STEPS, per_root_row * math.sqrt(original_rows), original_rows / batch_size))
 
 
 def flags_needing_trainer(trainer_flags: Mapping[str, Any]) -> list[str]:
@@ -130,7 +132,7 @@ def resolve_learner(name: str, hyper: Hyperparameters, trainer_flags: Mapping[st
     if hyper.stopping == STEPS:
         if needing := flags_needing_trainer(trainer_flags):
             require(False, f"--{needing[0]} is a flag of Trainer. It goes with --stopping patience.")
-        rate = hyper.learning_rate or _steps_learning_rate(config, hyper.trained_layers)
+        rate = hyper.learning_rate or _steps_learning_rate(config)
         kind, flags = Kind.STEPS, STEPS_FLAGS | flags | {k: v for k, v in trainer_flags.items() if k in STEPS_FLAGS}
     else:
         require(not hyper.trained_layers, "--trained_layers goes with --stopping steps.")
@@ -144,11 +146,9 @@ def resolve_learner(name: str, hyper: Hyperparameters, trainer_flags: Mapping[st
     return LearnerSpec(name, kind, (name,), replace(hyper, learning_rate=float(rate), num_train_epochs=epochs), flags)
 
 
-def _steps_learning_rate(config: Mapping[str, Any], trained_layers: int | None) -> float:
+def _steps_learning_rate(config: Mapping[str, Any]) -> float:
     width = arguments.width_of(config)
-    rate = 5e-4 if width < 256 else 1e-4 if width < 768 else 4e-5 if width < 1024 else 2e-5
-    is_partial = bool(trained_layers) and (trained_layers or 0) <= arguments.depth_of(config) / 2
-    return 2 * rate if is_partial else rate
+    return next((rate for limit, rate in _RATES_BY_WIDTH if width < limit), 2e-5)
 
 
 def _precision(precision: str, flags: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from scipy import sparse
 
 from augcheck.data.corpus import Example
-from augcheck.learners.interface import Context, Fitted, TrainingRows
+from augcheck.learners.interface import Fitted, TrainingRows
 from augcheck.learners.linear import LinearHead, fit_logistic
 
 WEIGHTS_FILE = "tfidf.safetensors"
@@ -30,8 +30,12 @@ def _word_terms(example: Example) -> list[str]:
     return [f"{side}\t{term}" for side, own in sides.items() for term in own]
 
 
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
 def _words_and_bigrams(text: str) -> list[str]:
-    words = _WORD.findall(text.casefold())
+    words = words_of(text)
     return words + [f"{a} {b}" for a, b in pairwise(words)]
 
 
@@ -83,8 +87,8 @@ class Vocabulary:
 
 
 class TfidfLearner:
-    def __init__(self, context: Context) -> None:
-        self._classes = len(context.corpus.labels)
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
 
     def begin_run(self, name: str, batches: Sequence[Sequence[Example]]) -> None:
         distinct = {(row.first, row.text): row for batch in batches for row in batch}

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import os
 import platform
 import re
@@ -97,3 +98,12 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(m_mmap_threshold, 32 * 2**20)
         libc.mallopt(m_trim_threshold, 2**31 - 1)
+
+
+def release_memory() -> None:
+    """Hand back what a model has left free. After `tune_process`, glibc would keep it for good."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

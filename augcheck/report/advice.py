@@ -131,7 +131,7 @@ def _say_cannot_tell(result: Answer, bound: float, commitment: Commitment) -> No
         _say_how_to_go_on(result, commitment, seeds)
     else:
         factor = next((factor for factor in (2, 3, 5, 10) if decides(difference.with_rows(factor))), None)
-        needed = f"about {factor} times" if factor else "over ten times"
+        needed = {None: "over ten times", 2: "about twice"}.get(factor, f"about {factor} times")
         result.details.append(f"More runs would hardly narrow it: that takes {needed} as many labelled rows.")
     if deciding := classes.deciding_class(comparison, open_arm):
         name, rows = deciding

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from augcheck.arms import BASELINE_ARM, Arm
+from augcheck.arms import BASELINE, BASELINE_ARM, Arm
 from augcheck.errors import some
 from augcheck.report import advice, classes, tables
 from augcheck.report.correlations import Correlation, correlate
 from augcheck.report.curve import Curve, learning_curve
 from augcheck.report.evidence import Evidence
 from augcheck.report.verdicts import Comparison, Question, ask, percent
+from augcheck.runs.sources import is_made_per_run
 
 
 @dataclass
@@ -88,8 +89,8 @@ def _gaps(comparisons: Sequence[Comparison], evidence: Evidence) -> list[str]:
 
     for comparison in comparisons:
         runs = {BASELINE_ARM: comparison.baseline} | {result.arm: result.runs for result in comparison.arms}
-        if never := [arm.name for arm in arms_of[comparison.model] if not runs.get(arm)]:
-            gaps.append(f"Not run on {comparison.title}: {some(never, 40)}.")
+        if never := [arm for arm in arms_of[comparison.model] if not runs.get(arm)]:
+            gaps.append(f"Not run on {comparison.title}: {_by_strategy(never, list(arms_of[comparison.model]))}.")
         seeds = {seed for by_seed in runs.values() for seed in by_seed}
         lacking = defaultdict(list)
         for arm, by_seed in runs.items():
@@ -107,10 +108,21 @@ def _gaps(comparisons: Sequence[Comparison], evidence: Evidence) -> list[str]:
     return gaps + _strength_gaps(comparisons, evidence)
 
 
+def _by_strategy(arms: Sequence[Arm], planned: Sequence[Arm]) -> str:
+    parts = []
+    for strategy in dict.fromkeys(arm.strategy for arm in arms):
+        methods = [arm.method_label for arm in arms if arm.strategy == strategy]
+        is_all = len(methods) == sum(arm.strategy == strategy for arm in planned) > 2
+        parts.append(
+            strategy if strategy == BASELINE else f"{'any method' if is_all else some(methods, 40)} ({strategy})"
+        )
+    return "; ".join(parts)
+
+
 def _strength_gaps(comparisons: Sequence[Comparison], evidence: Evidence) -> list[str]:
     scored = {(strength.task, strength.method) for strength in evidence.strengths}
     ran = {(c.task, result.arm.method_label) for c in comparisons for result in c.arms if not result.arm.is_control}
-    unscored = sorted(ran - scored)
+    unscored = sorted((task, method) for task, method in ran - scored if not is_made_per_run(method))
     if unscored and scored:
         return [f"No strength, so left out of Table 2: {some([' '.join(key) for key in unscored], 30)}."]
     if unscored and not evidence.commitment.arms:

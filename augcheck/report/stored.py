@@ -180,8 +180,12 @@ def _add_strengths(
             evidence.notes.append(f"{task}: {metric} was scored in several ways; only {setting} is used.")
         for method, (folder, found) in scored.items():
             if (task, method) not in strengths:
-                facts = {"scored": found.info["rows"], **found.info["augmentation"]}
-                strengths[task, method] = Strength(task, method, {}, facts, _extreme_edits(folder, metric))
+                diagnosis = found.info.get("diagnosis", {})
+                facts = {"scored": found.info["rows"], **found.info["augmentation"], **diagnosis}
+                examples = _extreme_edits(folder, metric)
+                if diagnosis.get("worst"):
+                    examples["Most likely to change the label"] = tuple(diagnosis["worst"][0])
+                strengths[task, method] = Strength(task, method, {}, facts, examples)
             strengths[task, method].means[metric] = found.info["means"][metric]
             used[f"Strength {metric}"].add(found.info["signatures"][metric])
     evidence.strengths = list(strengths.values())

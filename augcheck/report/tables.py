@@ -195,16 +195,19 @@ def suspect_table(question: Question, suspects: Sequence[Suspect]) -> Grid:
 def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
     own = sorted((s for s in strengths if s.task == task), key=lambda s: method_order(s.method))
     metrics = [metric for metric in METRICS if any(metric in s.means for s in own)]
-    rows = []
+    has_facts, rows = bool(own[0].facts), []
     for s in own:
         cells = [s.method, *(f"{s.means[m]:.{1 if m == 'bleu' else 3}f}" if m in s.means else MISSING for m in metrics)]
-        if f := s.facts:
-            cells += [
-                f"{1 - f['unchanged'] / f['rows']:.0%}",
-                f"{f['rows']:,}",
-                f"{f['scored']:,}",
-                f"{f['seconds']:.1f}",
-            ]
+        if facts := s.facts:
+            shares = 1 - facts["unchanged"] / facts["rows"], facts.get("label_changes"), facts.get("new_words")
+            cells += [MISSING if share is None else f"{share:.0%}" for share in shares]
+            cells += [f"{facts['rows']:,}", f"{facts['scored']:,}", f"{facts['seconds']:.1f}"]
         rows.append(list(map(Cell, cells)))
-    header = ["method", *metrics, *(["changed", "rows", "scored", "seconds"] if own[0].facts else [])]
-    return Grid(f"Strength: {task}", header, rows, "Mean similarity to the original text. Lower is stronger.")
+    header, note = ["method", *metrics], "Mean similarity to the original text. Lower is stronger."
+    if has_facts:
+        header += ["changed", "label lost", "new words", "rows", "scored", "seconds"]
+        note += (
+            " A label is lost where TF-IDF, which never saw the row, gets it right and its copy wrong."
+            " New words are those that no row of the copy's class has."
+        )
+    return Grid(f"Strength: {task}", header, rows, note)

@@ -33,6 +33,7 @@ class CopySource:
     copies_of: Callable[[Sequence[Example]], list[Example]]
     # Texts for each run to label itself.
     unlabelled: list[Example] = field(default_factory=list)
+    covered: frozenset[int] | None = None  # for an augmented set, the source rows that its method was applied to
 
 
 def is_made_per_run(method: str) -> bool:
@@ -42,7 +43,7 @@ def is_made_per_run(method: str) -> bool:
 
 def from_set(folder: Path, corpus: Corpus) -> CopySource:
     made = AugmentedSet(folder)
-    return CopySource(made.method, made.recipe, lambda rows: made.copies_of(rows, corpus))
+    return CopySource(made.method, made.recipe, lambda rows: made.copies_of(rows, corpus), covered=made.covered)
 
 
 def made_per_run(

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from augcheck.errors import require, some
 from augcheck.nn.loading import read_config
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
+from augcheck.strength.diagnosis import diagnose
 from augcheck.strength.scoring import Pair
 
 KIND = "strength scores"
@@ -28,6 +29,7 @@ class Source:
     indices: list[int]
     pairs: list[Pair]
     facts: dict[str, Any] = field(default_factory=dict)  # the set's counts and time, which the report shows
+    made: AugmentedSet | None = None  # a file of pairs has no set, and so no labels
 
     def sampled(self, size: int | None) -> "Source":
         """The same source rows for every method."""
@@ -35,15 +37,13 @@ class Source:
             return self
         chosen = set(sorted(set(self.indices), key=store.fingerprint)[:size])
         rows = [row for row, index in enumerate(self.indices) if index in chosen]
-        return Source(
-            self.name, self.identity, [self.indices[i] for i in rows], [self.pairs[i] for i in rows], self.facts
-        )
+        return replace(self, indices=[self.indices[i] for i in rows], pairs=[self.pairs[i] for i in rows])
 
 
 def from_set(folder: Path) -> Source:
     made = AugmentedSet(folder)
     settings, pairs = made.manifest.settings, list(zip(made.originals, made.texts, strict=True))
-    return Source(store.slug(settings["task"], made.method), settings, made.indices, pairs, made.manifest.info)
+    return Source(store.slug(settings["task"], made.method), settings, made.indices, pairs, made.manifest.info, made)
 
 
 def from_file(file: str, encoding: str) -> Source:
@@ -72,6 +72,8 @@ def score_sources(
 ) -> list[Path]:
     """The folder of each source's scores. Where a set has grown, only its new rows are scored."""
     options.check()
+    empty = [source.name for source in sources if not source.pairs]
+    require(not empty, f"There is nothing to score in {some(empty)}: the method wrote no row.")
     shared = {"metrics": options.settings(), "precision": precision, "sample": options.strength_rows}
     planned = {}
     for source in sources:
@@ -101,6 +103,7 @@ def score_sources(
             columns = {name: [values[pair] for pair in source.pairs] for name, values in scores.items()}
             means = {name: statistics.fmean(values) for name, values in columns.items()}
             info = {"input": inputs[folder], "rows": len(source.pairs), "means": means, "signatures": signatures}
+            info["diagnosis"] = diagnose(source.made) if source.made else {}
             originals, augmented = zip(*source.pairs, strict=True)
             texts = {"source_index": source.indices, "original": list(originals), "augmented": list(augmented)}
             with store.writing(folder, KIND, settings, info | {"augmentation": source.facts}) as draft:

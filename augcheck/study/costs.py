@@ -12,12 +12,12 @@ from augcheck.finetune.arguments import depth_of, width_of
 from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.nn.loading import read_config
 
-_CORE_FLOPS = {"fp32": 6.5e10, "bf16": 1.7e11}
+_CORE_FLOPS = {"fp32": 7.5e10, "bf16": 1.9e11}
 _GPU_FLOPS = 2e13
 _LOAD_SECONDS = 1.5
 _USUAL_EPOCHS = 8
 # A method's rows_per_second is for this speed, a base model and texts of this length.
-_METHOD_FLOPS, _BASE_FLOPS_PER_TOKEN, _METHOD_TOKENS = 4.8e11, 1.7e8, 25
+_METHOD_FLOPS, _BASE_FLOPS_PER_TOKEN, _METHOD_TOKENS = 4e11, 1.7e8, 25
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,8 @@ _HELPERS: dict[tuple[str, bool], dict[str, Any]] = {
         "strength_rows": 2000,
     },
 }
-# Of the default ten minutes, the seconds that the frozen learner's arms and the fine-tuned one's may take.
-_FROZEN_SECONDS, _FINE_TUNING_SECONDS = 130, 280
+_PLANNED_SECONDS = 520  # of the default ten minutes, what the first pass over the arms may take
+_METHOD_FLOPS = {True: 2e9, False: 5e8}  # what the slow methods cost for each token, in English and otherwise
 
 
 def choose_stopping(settings: Settings) -> tuple[str, str]:
@@ -89,16 +89,18 @@ def _for_a_cpu(
     rows = sum(len(corpus.train) * fraction + len(corpus.test) / 10 for corpus in corpora)
     tokens = max(map(tokens_per_row, corpora))
     sets, passes = (12, 7) if is_english else (5, 5)
-    larger, smaller = (f"{MPNET}+{E5}", E5) if is_english else (MULTILINGUAL_MPNET, MULTILINGUAL_MINILM)
-    larger_flops = _BASE_MODEL_FLOPS + (12 * _SMALL_LAYER_FLOPS if is_english else 0)
-    frozen = larger if sets * rows * tokens * larger_flops / machine.flops <= _FROZEN_SECONDS else smaller
-
     tuned, depth, top = (MINILM, 6, 3) if is_english else (MULTILINGUAL_MINILM, 12, 4)
-    fits = passes * DEFAULT_FOLDS
-    trained_tokens = fits * default_steps(round(rows * 0.8), STEPS_BATCH_SIZE) * STEPS_BATCH_SIZE * tokens
-    layer_seconds = trained_tokens * 3 * _SMALL_LAYER_FLOPS / machine.flops
+
+    def fine_tuning(layers: int | None) -> float:
+        steps = passes * DEFAULT_FOLDS * default_steps(round(rows * 0.8), STEPS_BATCH_SIZE, layers)
+        return steps * STEPS_BATCH_SIZE * tokens * 3 * (layers or depth) * _SMALL_LAYER_FLOPS
+
+    per_token = _METHOD_FLOPS[is_english] + sets * 12 * _SMALL_LAYER_FLOPS
+    spare = _PLANNED_SECONDS * machine.flops - rows * tokens * per_token
     # A sentence encoder has never read two texts at once, so pairs need all of its layers. A file that is too large
     # for ten minutes in any case gets them too.
     has_pairs = any(corpus.columns.first for corpus in corpora)
-    only_top = depth * layer_seconds > _FINE_TUNING_SECONDS >= top * layer_seconds / 2 and not has_pairs
-    return frozen, tuned, top if only_top else None
+    layers = top if fine_tuning(None) > spare > 0 and not has_pairs else None
+    if sets * rows * tokens * _BASE_MODEL_FLOPS <= spare - fine_tuning(layers):
+        return (f"{MPNET}+{E5}" if is_english else MULTILINGUAL_MPNET), tuned, layers
+    return (E5 if is_english else MULTILINGUAL_MINILM), tuned, layers

@@ -46,7 +46,7 @@ class Design:
     seeds: int | None  # None for a race
     min_gain: float  # in F1, from 0 to 1
     with_curve: bool = True  # whether baselines also run on fewer rows, for the learning curve
-    slow_methods: list[str] = field(default_factory=list)  # a race gives a first answer without these
+    slow_methods: list[str] = field(default_factory=list)  # slowest first; a race's first answer is without these
     postponed_methods: list[str] = field(default_factory=list)  # and comes to these only when all else is done
     earlier_arms: list[list[str]] = field(default_factory=list)  # model, strategy and method, from earlier commands
 

@@ -37,10 +37,21 @@ def _attempt(name: str, work: Callable[[], object]) -> Errors:
 
 def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example], remake: bool = False) -> None:
     if method in workspace.methods and (remake or workspace.rows_missing(method, draw, rows)):
-        if workspace.methods[method].models(workspace.settings.options):
-            runner().unload()  # to make room for the method's models
-        augmenter, overwrite = workspace.augmenter(method, draw), workspace.settings.study.overwrite
-        augment.make_set(workspace.corpus, augmenter, workspace.aug_dir(draw), rows, overwrite, remake)
+        loads_models = workspace.methods[method].models(workspace.settings.options)
+        if loads_models:
+            _make_room()
+        overwrite, folder = workspace.settings.study.overwrite, workspace.aug_dir(draw)
+        augment.make_set(workspace.corpus, workspace.augmenter(method, draw), folder, rows, overwrite, remake)
+        if loads_models:
+            _make_room()
+
+
+def _make_room() -> None:
+    """A worker holds the models of one method or one learner at a time."""
+    from augcheck.nn.hardware import release_memory
+
+    runner().unload()
+    release_memory()
 
 
 @dataclass
@@ -87,7 +98,7 @@ class StrengthJob:
         return _attempt(self.name, self._score)
 
     def _score(self) -> None:
-        runner().unload()
+        _make_room()
         settings = self.workspace.settings
         precision = "fp32" if settings.hyper.precision == "fp32" else "auto"
         found = [strength.from_set(self.workspace.set_folder(method)) for method in self.methods]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import pandas  # noqa: F401  # pyarrow would import it at the first result, and swallow a Ctrl-C meanwhile
+
 from augcheck import store
 from augcheck.arms import BASELINE_ARM
 from augcheck.report import stored

@@ -149,9 +149,6 @@ class _Conductor:
         is_race = self.study.design.seeds is None
         for number, keys in enumerate(scheduler.rounds(self.study.design, self.ledger.results)):
             jobs = self.ledger.jobs_for(keys)
-            if jobs and is_race:
-                slow = self.study.design.slow_methods  # the longest first, so that the workers end together
-                jobs.sort(key=lambda job: slow.index(job.method) if job.method in slow else len(slow))
             self.budget.reserve_for(self._closing_jobs() if self.ledger.runs() else [])
 
             def may_start(job: Job, is_first: bool = number == 0) -> bool:

@@ -4,10 +4,11 @@ So a study that stopped goes on through the same rounds, and ends with the same 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product, zip_longest
+from statistics import fmean
 
-from augcheck.arms import BASELINE_ARM, ONE_STEP, Arm
+from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.report.evidence import Run
 from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, ask
 from augcheck.statistics.intervals import HELPS
@@ -19,7 +20,7 @@ Round = list[RunKey]
 FINALISTS = 6  # the methods that go on from the cheap learners to a fine-tuned one
 _SECOND_STRATEGY = 2  # of those, the best that are also tried under the other strategy
 _MOST_SEEDS_CHEAP, _MOST_SEEDS_TUNED = 8, 4
-_SEEDS_BEFORE_FINALISTS = 3  # a cheap leader's answer is sharpened this far before arms that cannot change it
+_EARLY_FINALISTS = 2
 _ARMS_A_ROUND = 3
 _WORTH_A_RUN = 0.002  # more seeds must be able to lower an arm's bound by this much F1
 
@@ -101,32 +102,41 @@ class _Race:
         yield self._keys(first.model, opening if first.is_cheap else opening[:1])
         baselines = [key for entrant in design.entrants for key in self._keys(entrant.model, [])]
         yield baselines + [key for entrant in cheap for key in self._keys(entrant.model, arms(entrant, slow=False))]
-        yield [key for entrant in cheap for key in self._keys(entrant.model, arms(entrant, slow=True))]
+        slow = [key for entrant in cheap for key in self._keys(entrant.model, arms(entrant, slow=True))]
+        slowest_first = {method: place for place, method in enumerate(design.slow_methods)}
+        slow.sort(key=lambda key: slowest_first.get(key.arm.method, 0))
+        # The first finalists go beside the slow methods, so that no worker waits for the slowest.
+        question = self._question()
+        yield slow + (self._finalists(question, _EARLY_FINALISTS) if question and slow else [])
+
+    def _question(self) -> Question | None:
+        runs = [run for key in self.asked if key.fraction == self.fraction and (run := self.results[key])]
+        return next(iter(ask(runs, len(self.design.tried()))), None)
 
     def _next_round(self) -> Round:
         """The first of these steps that has anything left to run."""
-        runs = [run for key in self.asked if key.fraction == self.fraction and (run := self.results[key])]
-        if not runs:
+        question = self._question()
+        if question is None:
             return []
-        (question,) = ask(runs, len(self.design.tried()))
         leader, min_gain = question.leader(), self.design.min_gain
         others = [c for c in question.comparisons if c is not leader and c.baseline and not c.failure]
         if leader.failure or not leader.baseline:
             return []
+        decisive = max(DECISIVE, min_gain)
+
+        def overtaking() -> Round:
+            """Another learner's arm matters only if it could lift that learner well above the leader."""
+            return [key for c in others for key in self._sharpen(c, leader.best_f1() - c.best_f1() + decisive)]
+
         steps = [
-            lambda: self._finalists(question, leader),
-            lambda: self._sharpen(leader, max(DECISIVE, min_gain), _SEEDS_BEFORE_FINALISTS),
-            lambda: _curve_runs(self.design, leader),
-            lambda: [key for other in others for key in self._finalists(question, other)],
-            lambda: self._sharpen(leader, max(DECISIVE, min_gain)),
+            lambda: self._sharpen(leader, decisive) + _curve_runs(self.design, leader) + self._finalists(question),
             lambda: self._sharpen(leader, min_gain),
             lambda: self._other_strategy(leader),
-            # Another learner's arm matters only if it could lift that learner above the leader.
-            lambda: [
-                k for c in others for k in self._sharpen(c, leader.best_f1() - c.best_f1() + max(min_gain, DECISIVE))
-            ],
+            overtaking,
             lambda: self._postponed(leader),
         ]
+        if not self.entrants[leader.model].is_cheap:  # then the finalists are what the answer is about
+            steps.insert(0, lambda: self._finalists(question))
         for step in steps:
             if new := self._ask(step()):
                 return new
@@ -135,26 +145,33 @@ class _Race:
     def _has_run(self, model: str, arm: Arm) -> bool:
         return RunKey(self.task, self.fraction, model, arm, 1) in self.asked
 
-    def _finalists(self, question: Question, comparison: Comparison) -> Round:
-        """A fine-tuned learner's first arms: the methods that did best on the cheap learners. Without those, all."""
-        entrant = self.entrants[comparison.model]
-        if entrant.is_cheap or not entrant.arms:
-            return []
-        gains = defaultdict(list)
-        for other in question.comparisons:
-            for result, difference in other.paired() if self.entrants[other.model].is_cheap else ():
-                gains[result.arm.method].append(difference.delta)
-        strategy = ONE_STEP if any(arm.strategy == ONE_STEP for arm in entrant.arms) else entrant.arms[0].strategy
-        arms = [a for a in entrant.arms if a.strategy == strategy and a.method not in self.design.postponed_methods]
-        if not gains:
-            return self._keys(entrant.model, arms)
-        methods = [arm for arm in arms if not arm.is_control]
-        if any(self._has_run(entrant.model, arm) for arm in methods) and entrant is not self.design.entrants[0]:
-            return []
-        ranked = sorted((arm for arm in methods if arm.method in gains), key=lambda arm: -_mean(gains[arm.method]))
-        return self._keys(entrant.model, ranked[:FINALISTS] + [arm for arm in arms if arm.is_control])
+    def _finalists(self, question: Question, count: int = FINALISTS) -> Round:
+        """Bring each fine-tuned learner up to `count` methods: those that did best on the cheap learners.
 
-    def _sharpen(self, comparison: Comparison, threshold: float, most_seeds: int | None = None) -> Round:
+        Without cheap learners to go by, every method is a finalist.
+        """
+        gains = defaultdict(list)
+        for comparison in question.comparisons:
+            if self.entrants[comparison.model].is_cheap:
+                for result, difference in comparison.paired():
+                    gains[result.arm.method].append(difference.delta)
+        keys = []
+        for comparison in sorted(question.comparisons, key=lambda comparison: comparison is not question.leader()):
+            entrant = self.entrants[comparison.model]
+            if entrant.is_cheap or not entrant.arms or not comparison.baseline or comparison.failure:
+                continue
+            strategy = min(arm.strategy for arm in entrant.arms)
+            arms = [a for a in entrant.arms if a.strategy == strategy and a.method not in self.design.postponed_methods]
+            if gains:
+                methods = [arm for arm in arms if not arm.is_control and arm.method in gains]
+                waiting = [arm for arm in methods if not self._has_run(entrant.model, arm)]
+                waiting.sort(key=lambda arm: -fmean(gains[arm.method]))
+                room = max(0, count - (len(methods) - len(waiting)))
+                arms = waiting[:room] + [arm for arm in arms if arm.is_control]
+            keys += self._keys(entrant.model, arms)
+        return keys
+
+    def _sharpen(self, comparison: Comparison, threshold: float) -> Round:
         """One more seed for the arms that could gain most, of those that may still gain more than `threshold`."""
         entrant = self.entrants[comparison.model]
         limit = _MOST_SEEDS_CHEAP if entrant.is_cheap else _MOST_SEEDS_TUNED + self.first_seeds - 1
@@ -165,7 +182,7 @@ class _Race:
             result
             for result in comparison.arms
             if result is not winner
-            and len(result.runs) < min(limit, most_seeds or limit)
+            and len(result.runs) < limit
             and _is_open(result, threshold, limit)
             and not self._failed(comparison.model, result)
         ]
@@ -202,7 +219,3 @@ def _is_open(result: ArmResult, threshold: float, most_seeds: int) -> bool:
     later = difference.with_seeds(most_seeds)
     could_win = difference.verdict != HELPS and later.verdict == HELPS
     return bound > threshold and (could_win or bound - (later.gain_at_most or 0) > _WORTH_A_RUN)
-
-
-def _mean(values: Sequence[float]) -> float:
-    return sum(values) / len(values)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from scipy import stats
 
-from augcheck.arms import BASELINE, BASELINE_ARM, NO_METHOD, ONE_STEP, STRATEGIES, TWO_STEP
+from augcheck.arms import BASELINE, NO_METHOD, ONE_STEP, STRATEGIES, TWO_STEP
 from augcheck.report import imported
 from augcheck.report.advice import points
 from augcheck.report.analysis import Report, analyse
 from augcheck.report.correlations import POOLED
-from augcheck.report.evidence import is_control
 from augcheck.report.tables import estimate_text
 from augcheck.report.verdicts import Comparison, method_order, percent
 
@@ -39,7 +38,7 @@ def table1(ours: Report, paper: Report) -> str:
     columns = [(fraction, strategy) for strategy in STRATEGIES for fraction in FRACTIONS]
 
     def cell(fraction: float, strategy: str, method: str) -> str:
-        key = (fraction, *BASELINE_ARM) if method == NO_METHOD else (fraction, strategy, method)
+        key = (fraction, BASELINE, NO_METHOD) if method == NO_METHOD else (fraction, strategy, method)
         return f"{means[key]:.3f}" + (f" ({theirs[key]:.3f})" if key in theirs else "")
 
     methods = [NO_METHOD, *sorted({key[2] for key in means} - {NO_METHOD}, key=method_order)]
@@ -68,7 +67,7 @@ def contrasts(comparison: Comparison) -> Iterator[dict[str, float]]:
     for seed, baseline in comparison.baseline.items():
 
         def mean(strategies: Sequence[str], control: bool = False, seed: int = seed) -> float:
-            arms = (a for a in comparison.arms if a.strategy in strategies and is_control(a.method) == control)
+            arms = (a for a in comparison.arms if a.arm.strategy in strategies and a.arm.is_control == control)
             return statistics.fmean(arm.runs[seed].f1 for arm in arms)
 
         yield {
@@ -88,7 +87,7 @@ def summary(ours: Report) -> str:
     for fraction in FRACTIONS:
         comparisons = [c for c in ours.comparisons if c.fraction == fraction]
         units = [unit for comparison in comparisons for unit in contrasts(comparison)]
-        deltas = [d.delta for c in comparisons for arm, d in c.paired() if not is_control(arm.method)]
+        deltas = [d.delta for c in comparisons for result, d in c.paired() if not result.arm.is_control]
         rows.append(
             [
                 percent(fraction),

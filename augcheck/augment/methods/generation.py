@@ -102,7 +102,7 @@ class Generator:
         auto_class = AutoModelForCausalLM if chat else AutoModelForSeq2SeqLM
         self.model = load_for_inference(auto_class, name, hardware, **options)
         self.limit = window(self.tokenizer, self.model.config)
-        self._batch_tokens = memory.batch_tokens(self.model, on_cpu=3072)
+        self._batch_tokens = memory.batch_tokens(self.model, on_cpu=2048)
         asked = self.model.generation_config.to_dict()
         ends = asked["eos_token_id"]
         self._ends = set(ends if isinstance(ends, list) else [ends]) | {self.tokenizer.eos_token_id}

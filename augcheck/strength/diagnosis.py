@@ -1,0 +1,67 @@
+"""Two things that can be said of an augmented set before any model is fine-tuned on it.
+
+How often its copies seem to change the label: a TF-IDF classifier that never saw a row gets the row right and its copy
+wrong. And how much they add: the share of their words that no source row of their class has.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from augcheck import store
+from augcheck.data.augmented import AugmentedSet
+from augcheck.data.corpus import Example
+from augcheck.learners.interface import TrainingRows
+from augcheck.learners.tfidf import TfidfLearner, words_of
+
+_MOST_ROWS = 1_000
+_FOLDS = 5
+_WORST_SHOWN = 2
+
+
+def diagnose(made: AugmentedSet) -> dict[str, Any]:
+    """`label_changes` and `new_words` as shares, or None where they cannot be told, and the `worst` edits."""
+    classes = sorted(set(made.label_names))
+    numbers = {name: number for number, name in enumerate(classes)}
+    is_paired = made.table.column_names[0] != made.manifest.settings["text_column"]
+    firsts = made.table.column(0).to_pylist() if is_paired else [None] * len(made.table)
+    fields = zip(made.indices, made.texts, made.label_names, firsts, strict=True)
+    copies = [Example(index, text, numbers[name], first) for index, text, name, first in fields]
+    sources = {copy.source_index: copy._replace(text=text) for copy, text in zip(copies, made.originals, strict=True)}
+
+    sample = set(sorted(sources, key=store.fingerprint)[:_MOST_ROWS])
+    sampled = [copy for copy in copies if copy.source_index in sample]
+    found = _label_changes([sources[index] for index in sorted(sample)], sampled, len(classes))
+    return found | {"new_words": _new_words(list(sources.values()), sampled)}
+
+
+def _new_words(sources: Sequence[Example], copies: Sequence[Example]) -> float | None:
+    known = defaultdict(set)
+    for row in sources:
+        known[row.label].update(words_of(row.text))
+    is_new = [word not in known[copy.label] for copy in copies for word in words_of(copy.text)]
+    return float(np.mean(is_new)) if is_new else None
+
+
+def _label_changes(sources: list[Example], copies: list[Example], classes: int) -> dict[str, Any]:
+    judge = TfidfLearner(classes)
+    judge.begin_run("", [sources, copies])
+    by_class = sorted(sources, key=lambda row: row.label)
+    judged, lost = 0, []
+    for fold in range(_FOLDS):
+        tested = {row.source_index: row for row in by_class[fold::_FOLDS]}
+        training = [row for row in sources if row.source_index not in tested]
+        own = [copy for copy in copies if copy.source_index in tested]
+        if own and len({row.label for row in training}) > 1:
+            asked = [tested[copy.source_index] for copy in own] + own
+            before, after = np.split(softmax(judge.fit(TrainingRows(training), 0, asked).logits, axis=1), 2)
+            for copy, old, new in zip(own, before, after, strict=True):
+                if old.argmax() == copy.label:
+                    judged += 1
+                    if new.argmax() != copy.label:
+                        lost.append((new[copy.label] - old[copy.label], tested[copy.source_index].text, copy.text))
+    worst = [[original, text] for _, original, text in sorted(lost)[:_WORST_SHOWN]]
+    return {"label_changes": len(lost) / judged if judged else None, "worst": worst}
