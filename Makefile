@@ -13,7 +13,8 @@ install: .venv/.installed
 	touch $@
 
 demo: install
-	$(BIN)/augcheck --recipe small --task polarity --train_fraction 0.05 --seeds 3 --output_dir demo
+	$(BIN)/python examples/sample_reviews.py demo
+	$(BIN)/augcheck --train_file demo/reviews.csv --output_dir demo
 
 test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile

@@ -37,9 +37,9 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     folder, extra_metrics = plan.folder, metrics.load_extra(run.metric)
     say("\n".join([*corpus.describe(), *splitter.describe(plan.splits)]))
 
-    if source and source.covered is not None:
-        if lacking := {row.source_index for split in plan.splits for row in split.train} - source.covered:
-            say(f"{len(lacking):,} training rows have no copy in this older set. run_augment.py makes it anew.")
+    trained_on = {row.source_index for split in plan.splits for row in split.train}
+    if source and source.covered is not None and (lacking := trained_on - source.covered):
+        say(f"{len(lacking):,} training rows have no copy in this older set. run_augment.py makes it anew.")
 
     if learner.models:
         from augcheck.nn.hardware import tune_process  # it imports torch, which TF-IDF does without

@@ -12,11 +12,12 @@ from sklearn.metrics import f1_score
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
 parser = argparse.ArgumentParser(description=__doc__)
-for name in "model", "train_file", "validation_file", "test_file", "extra_file", "stage1_file", "precision":
+for name in "model", "train_file", "validation_file", "test_file", "precision":
     parser.add_argument(f"--{name}")
 parser.add_argument("--num_train_epochs", type=float)
 parser.add_argument("--learning_rate", type=float)
 parser.add_argument("--per_device_train_batch_size", type=int, default=32)
+parser.add_argument("--num_labels", type=int, default=2)
 parser.add_argument("--seed", type=int, default=1)
 args = parser.parse_args()
 
@@ -24,12 +25,12 @@ tf.set_seed(args.seed)
 tokenizer = tf.AutoTokenizer.from_pretrained(args.model)
 tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
 model = tf.AutoModelForSequenceClassification.from_pretrained(
-    args.model, pad_token_id=tokenizer.pad_token_id, dtype=torch.float32
+    args.model, num_labels=args.num_labels, pad_token_id=tokenizer.pad_token_id, dtype=torch.float32
 )
 
 
-def load(*files):
-    rows = [row for file in files if file for row in csv.DictReader(Path(file).read_text("utf-8").splitlines())]
+def load(file):
+    rows = list(csv.DictReader(Path(file).read_text("utf-8").splitlines()))
     texts = [[row[column] for row in rows] for column in ("text", "text_pair") if column in rows[0]]
     encoded = tokenizer(*texts, truncation=True, max_length=512)
     return Dataset.from_dict({**encoded, "label": [int(row["label"]) for row in rows]})
@@ -52,37 +53,33 @@ class Trainer(tf.Trainer):
         return get_length_grouped_indices([len(ids) for ids in self.train_dataset["input_ids"]], batch, 4)
 
 
-stages = [[args.train_file, args.extra_file]]
-if args.stage1_file:
-    stages.insert(0, [args.stage1_file])
 validation = load(args.validation_file)
-for files in stages:
-    with tempfile.TemporaryDirectory() as folder:
-        training = tf.TrainingArguments(
-            folder,
-            seed=args.seed,
-            learning_rate=args.learning_rate,
-            num_train_epochs=args.num_train_epochs,
-            warmup_steps=0.05,
-            per_device_train_batch_size=args.per_device_train_batch_size,
-            per_device_eval_batch_size=64,
-            train_sampling_strategy="group_by_length",
-            bf16=args.precision == "bf16",
-            fp16=args.precision == "fp16",
-            use_cpu=not torch.cuda.is_available(),
-            eval_strategy="epoch",
-            save_strategy="no",
-            metric_for_best_model="f1",
-            disable_tqdm=True,
-        )
-        trainer = Trainer(
-            model,
-            training,
-            train_dataset=load(*files),
-            eval_dataset=validation,
-            processing_class=tokenizer,
-            compute_metrics=macro_f1,
-            callbacks=[tf.EarlyStoppingCallback(3)],
-        )
-        trainer.train()
+with tempfile.TemporaryDirectory() as folder:
+    training = tf.TrainingArguments(
+        folder,
+        seed=args.seed,
+        learning_rate=args.learning_rate,
+        num_train_epochs=args.num_train_epochs,
+        warmup_steps=0.05,
+        per_device_train_batch_size=args.per_device_train_batch_size,
+        per_device_eval_batch_size=64,
+        train_sampling_strategy="group_by_length",
+        bf16=args.precision == "bf16",
+        fp16=args.precision == "fp16",
+        use_cpu=not torch.cuda.is_available(),
+        eval_strategy="epoch",
+        save_strategy="no",
+        metric_for_best_model="f1",
+        disable_tqdm=True,
+    )
+    trainer = Trainer(
+        model,
+        training,
+        train_dataset=load(args.train_file),
+        eval_dataset=validation,
+        processing_class=tokenizer,
+        compute_metrics=macro_f1,
+        callbacks=[tf.EarlyStoppingCallback(3)],
+    )
+    trainer.train()
 print(trainer.predict(load(args.test_file)).metrics)

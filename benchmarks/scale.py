@@ -35,7 +35,7 @@ with tempfile.TemporaryDirectory() as folder:
     for size in 6920, 67349:
         data = (
             "--train_file",
-            write_examples(Path(folder, f"{size}.csv"), sample(glue.train + glue.validation + glue.test, size)),
+            write_examples(Path(folder, f"{size}.csv"), sample(glue.train, size)),
         )
         study = timed("-m", "augcheck", *data, *flags, "--output_dir", Path(folder, str(size)))
         augment = timed(
@@ -44,7 +44,7 @@ with tempfile.TemporaryDirectory() as folder:
         row(size, study.seconds, round(study.megabytes), augment.seconds, round(augment.megabytes))
 
     # Two real runs under 5,000 names: 20 tasks, 25 arms and 10 seeds. Only the time of this report means anything.
-    arm, baseline = store.children(Path(folder, "6920/results/runs"))
+    arm, baseline = (next(Path(folder, "6920/results/runs").glob(f"*-1-{name}-*")) for name in ("1-step", "baseline"))
     for number in range(5000):
         source = arm if number % 25 else baseline
         copy = shutil.copytree(source, Path(folder, "many/runs", str(number)))

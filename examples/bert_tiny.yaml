@@ -1,6 +1,7 @@
 # The paper's grid at the size of two CPU cores: the study behind docs/results.md.
 tasks: [mrpc, sick, sst2]
 model: [google/bert_uncased_L-2_H-128_A-2]
+stopping: patience
 learning_rate: 3.0e-4
 forward_model: google-t5/t5-small
 backward_model: google/flan-t5-base

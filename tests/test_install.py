@@ -17,7 +17,7 @@ def test_from_a_wheel_and_from_a_git_url(data):
     for name, source in ("wheel", next(Path("dist").glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}"):
         finish(start(bin_ / "pip", "uninstall", "--yes", "augcheck"))
         finish(start(bin_ / "pip", "install", "--constraint", ROOT / "constraints.txt", source))
-        training = *data, "--model", BERT_TINY, "--num_train_epochs", 1
+        training = *data, "--model", BERT_TINY, "--num_train_epochs", 1, "--stopping", "patience"
         aug, results = f"{name}/aug/word_paraphrase", f"{name}/results"
         for command in [
             ("python", "-m", "run_augment", *data, "--method", "word_paraphrase", "--output_dir", f"{name}/aug"),
@@ -41,3 +41,5 @@ def test_from_a_wheel_and_from_a_git_url(data):
         assert (
             "5 runs, 4 still to do" in output and len(runs(results)) == 5 and Path(name, "report/report.html").is_file()
         )
+        predict = "predict", "--model", f"{name}/best/model", "--input_file", data[1], "--output_file", f"{name}.csv"
+        assert "Wrote 200 rows" in finish(start(bin_ / "augcheck", *predict))

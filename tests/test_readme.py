@@ -17,11 +17,12 @@ def test_the_readmes_commands(call, tiny, data):
     smaller = {
         "run_finetune": training,
         "run_strength": ["--metrics", "bleu", "bertscore", "--bertscore_model", BERT_TINY],
-        "augcheck": [*training, "--seeds", 1, "--method", "aeda", "--metrics", "bleu"],
+        "augcheck": ["--model", "tfidf", "--method", "aeda", "--metrics", "bleu"],
     }
     stand_ins = {
         "--task": ["--train_file"],
         "mrpc": data[1:],
+        "new.csv": data[1:],
         "bert-large-cased": [tiny("bert")],
         "gpt2-medium": [tiny("gpt2")],
     }
@@ -32,9 +33,13 @@ def test_the_readmes_commands(call, tiny, data):
         expanded = (
             sorted(Path().glob(word)) if "*" in word else stand_ins.get(word, [word]) for word in shlex.split(flags)
         )
-        call(script, *(word for words in expanded for word in words), *smaller.get(script, []))
+        call(
+            script,
+            *(word for words in expanded for word in words),
+            *([] if "predict" in flags else smaller.get(script, [])),
+        )
     assert len(read_csv("report/scores.csv")) == 3 and len(read_csv("report/strength.csv")) == 2
-    assert len(read_csv("study/report/verdicts.csv")) == 4
+    assert len(read_csv("study/report/verdicts.csv")) == 1 and len(read_csv("labelled.csv")) == 200
 
 
 def test_the_readme_has_the_install_line_and_the_docs_links_lead_somewhere():

@@ -81,6 +81,8 @@ def test_slurm_gives_the_local_numbers_though_a_job_is_pre_empted(slurm, tiny, d
         "bleu",
         "--num_train_epochs",
         8,
+        "--stopping",
+        "patience",
     )
     resources = '{"gpus_per_node": 0, "cpus_per_task": 1, "mem": "1G"}'
     study = start("augcheck", *flags, "--executor", "slurm", "--slurm_args", resources, **slurm)
