@@ -44,8 +44,8 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
     sets = []
     for method in methods:
         augmenter = Augmenter(method, options, args.seed)  # one at a time, so that each model is freed
-        if method.balance or method.filter:
-            say(f"{method.name}: all copies are written. It is `augcheck` that balances and filters them, in each run.")
+        if (method.balance or method.filter) and not args.output_file:
+            say(f"{method.name}: the set keeps all copies. Each run, and --output_file, balances and filters them.")
         if args.dry_run:
             say(f"{method.name}: {len(todo[method]):,} source rows to augment.")
             if cost := llm_cost(corpus, augmenter, todo[method]):
@@ -57,7 +57,12 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
             say(run.summary(sets[-1]))
 
     if args.output_file and sets:
-        copies = {made.method: made.copies_of(corpus.train, corpus) for made in sets}
+        from augcheck.runs.selection import for_export  # it imports SciPy, which making sets does without
+
+        copies = {
+            method.name: for_export(made.copies_of(corpus.train, corpus), corpus, method.balance, method.filter)
+            for method, made in zip(methods, sets, strict=True)
+        }
         write_table(export.rows_with_copies(corpus, copies), Path(args.output_file))
         say(f"Wrote the source rows and {sum(map(len, copies.values())):,} copies to {args.output_file}")
     if args.hub_dataset_id and sets:

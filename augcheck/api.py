@@ -10,6 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import pyarrow as pa
 from datasets import Dataset, DatasetDict
 from pandas import DataFrame
 
@@ -21,10 +22,12 @@ from augcheck.cli import typed_values
 from augcheck.console import quiet
 from augcheck.data import sources, tables
 from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Corpus
 from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
 from augcheck.learners.saved import load_classifier
 from augcheck.predict import with_predictions
+from augcheck.runs.selection import for_export
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
@@ -68,7 +71,17 @@ def augment(
         warnings.warn(note, stacklevel=2)
     with quiet():
         copies = augment_rows(corpus, Augmenter(methods[0], _options(MethodOptions, options), seed))
+        if methods[0].balance or methods[0].filter:
+            copies = _selected(copies, corpus, methods[0])
     return copies.to_pandas() if isinstance(dataset, DataFrame) else Dataset(copies)
+
+
+def _selected(copies: pa.Table, corpus: Corpus, method: registry.Method) -> pa.Table:
+    source = {row.source_index: row for row in corpus.train}
+    cells = zip(copies["source_index"].to_pylist(), copies[corpus.columns.text].to_pylist(), strict=True)
+    examples = [source[index]._replace(text=text) for index, text in cells]
+    kept = set(map(id, for_export(examples, corpus, method.balance, method.filter)))  # equal copies count apart
+    return copies.filter(pa.array([id(example) in kept for example in examples], pa.bool_()))
 
 
 def score_strength(

@@ -42,3 +42,13 @@ def test_a_script_needs_no_guard_for_workers_and_its_process_stays_as_it_was():
         "print(result.failures, torch.get_num_threads(), gc.get_threshold() == before)\n"
     )
     assert finish(start(sys.executable, "script.py")) == "{} 3 True\n"
+
+
+def test_rows_that_are_handed_back_are_balanced_and_filtered(call, monkeypatch):
+    skewed = pd.concat([FRAME[FRAME["label"] == "pos"][:30], FRAME[FRAME["label"] == "neg"][:20]])
+    assert list(api.augment(skewed, "copy(balance=true)")["label"]) == ["neg"] * 10
+    Path("swap.py").write_text("def edit(text):\n    return 'great lovely superb fine'\n")
+    monkeypatch.syspath_prepend(".")
+    skewed.to_csv("f.csv", index=False)
+    call("run_augment", "--train_file", "f.csv", "--method", "swap:edit(filter=true)", "--output_file", "rows.csv")
+    assert list(pd.read_csv("rows.csv")["label"][50:]) == ["pos"] * 30

@@ -60,7 +60,7 @@ def test_new_real_rows_gain_and_wrong_labels_lose_when_fine_tuning(call):
     wrong = [(text, {"food": "sport", "sport": "travel", "travel": "food"}[label]) for text, label in more]
     files = f"file:{labelled_file('real.csv', more)}", f"file:{labelled_file('wrong.csv', wrong)}"
     flags = "--train_file", labelled_file("f.csv", topics(120, vocabulary=25)), "--model", BERT_TINY, "--folds", 2
-    flags += "--max_steps", 150
+    flags += "--max_steps", 120
     call("augcheck", *flags, "--method", *files, "--strategy", "1-step", "--seeds", 1, "--learning_rate", 1e-3, *QUICK)
     real, mislabelled = (float(verdicts()[BERT_TINY, "1-step", name]["delta"]) for name in files)
     assert real > 0.03 and mislabelled < -0.2

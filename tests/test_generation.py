@@ -137,6 +137,7 @@ def test_a_gpu_gets_the_librarys_attention_and_a_precision_that_it_has(device, o
 
 
 def test_decoding_keeps_away_from_cudnn_attention(tiny):
+    torch.backends.cuda.enable_cudnn_sdp(True)  # an earlier command in this process may have turned it off
     model, enabled = AutoModelForCausalLM.from_pretrained(tiny("gpt2")), []
     model.register_forward_pre_hook(lambda *_: enabled.append(torch.backends.cuda.cudnn_sdp_enabled()))
     decode(model, torch.tensor([[5]]), torch.tensor([[1]]), [None], [1], ())

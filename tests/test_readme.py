@@ -5,7 +5,7 @@ import runpy
 import shlex
 from pathlib import Path
 
-from helpers import BERT_TINY, ROOT, finish, read_csv, runs, start
+from helpers import BERT_TINY, ROOT, finish, labelled_file, read_csv, reviews, runs, start, verdicts
 
 from augcheck.nn.hardware import V100_INSTALL
 
@@ -64,3 +64,20 @@ def test_the_results_page_shows_the_committed_scores(call, capsys):
     runpy.run_path(str(folder / "tables.py"), run_name="__main__")
     tables = capsys.readouterr().out.strip().split("\n\n")
     assert len(tables) == 4 and [table for table in tables if table not in page] == []
+
+
+def test_the_recipes_run(call, data):
+    """With TF-IDF as the only learner, to be quick."""
+    page = (ROOT / "docs/recipes.md").read_text()
+    rows = [(f"{text} I shall say so to everyone I meet.", label) for text, label in reviews(40, seed=1)]
+    labelled_file("rows.csv", rows)
+    Path("texts.txt").write_text("\n".join(text for text, _ in rows))
+    commands = re.findall(r"^augcheck (.*)", page, re.MULTILINE)
+    for words in map(shlex.split, commands):
+        call("augcheck", *words, "--model", "tfidf", "--metrics", "bleu", "--seeds", 1)
+        methods = words[words.index("--method") + 1 : -2]
+        assert {method for _, _, method in verdicts(words[-1])} == set(methods)
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    names = {}
+    exec(code.replace("time_budget=3", "model='tfidf', metrics='bleu'"), names)
+    assert len(commands) == 3 and list(names["labelled"]["prediction"]) == list(names["frame"]["label"])

@@ -140,7 +140,7 @@ def test_a_format_1_set_serves_the_file_that_it_was_made_from(format1):
     rows = [row._replace(group="g") for row in format1.train if row.source_index in old.covered]
     assert old.copies_of(rows, format1) == [row._replace(text=text) for row, text in zip(rows, old.texts, strict=True)]
     with pytest.raises(UserError, match=r"Run run_augment\.py on it"):
-        old.copies_of(format1.train, format1)
+        old.copies_of([row for row in format1.train if row.source_index not in old.covered], format1)
     for change in {"text": "edited"}, {"label": 1 - rows[0].label}:
         with pytest.raises(UserError, match="other data"):
             old.copies_of(rows[1:], replace(format1, train=[rows[0]._replace(**change), *rows[1:]]))

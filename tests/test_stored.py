@@ -40,6 +40,12 @@ def test_a_format_1_set_can_still_be_trained_on_and_outlives_its_remaking(call):
     assert load_from_disk(kept).to_dict() == rows
 
 
+def test_a_format_1_study_runs_though_a_methods_defaults_have_changed(call):
+    unpack(1)
+    call("augcheck", "--recipe", "recipe.yaml", "--model", "tfidf", "--strategy", "1-step", "--seeds", 1, "--rate", 0.1)
+    assert len(load_from_disk(next(Path("study/aug/.earlier").iterdir()))) == 70
+
+
 def test_a_format_2_model_still_predicts(call):
     unpack(2)
     call("augcheck", "predict", "--input_file", "reviews.csv", "--output_file", "out.csv")

@@ -27,6 +27,8 @@ from augcheck.errors import UserError
 from augcheck.study import arguments, defaults
 from augcheck.study.costs import Speed
 
+THAI = {"good": ["อาหารอร่อยมาก", "พนักงานใจดี", "วิวสวยที่สุด"], "bad": ["ห้องพักสกปรก", "รอนานเกินไป", "ราคาแพงและเสียงดัง"]}
+
 
 @pytest.fixture
 def cheap():
@@ -71,6 +73,12 @@ def test_another_language_gets_multilingual_models_and_no_english_methods(call):
     assert "Language: de" in out and "multilingual" in out and "all-MiniLM" not in out
     assert "Methods: char_substitution, bert_substitution, word_deletion, label_names" in out
     assert "do not suit that language: w2v_substitution, synonym_substitution" in out
+
+
+def test_a_script_without_spaces_gets_no_method_that_edits_words(call):
+    rows = [(text, label) for label, texts in THAI.items() for text in texts]
+    out = call("augcheck", "--train_file", labelled_file("th.csv", rows), "--recipe", "small", "--dry_run").out
+    assert "Language: th" in out and "multilingual" in out and "Methods: char_substitution, label_names" in out
 
 
 def test_slower_hardware_or_longer_texts_get_smaller_defaults():
@@ -120,7 +128,7 @@ def test_a_race_ends_with_an_answer_a_model_and_its_rows_and_a_second_command_do
 
 def test_out_of_time_a_race_still_makes_one_comparison_and_then_goes_on_to_the_same_end(call, race):
     call("augcheck", *race, "--output_dir", "calm")
-    assert "The time is up" in call("augcheck", *race, "--time_budget", 0.001).out
+    assert "add --time_budget 1 or more" in call("augcheck", *race, "--time_budget", 0.001).out
     assert {model for model, _, _ in verdicts()} == {"tfidf"} and answer()["gain_at_most"] is not None
     assert "Not run at all" in Path("study/report/report.md").read_text() and Path("study/best/model").is_dir()
     call("augcheck", *race)

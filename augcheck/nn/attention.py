@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from augcheck.nn.layout import Group, Layout
 _FEW_HEADS = 4  # up to here, compiling half-precision kernels costs more time and memory than they save
 
 
-def without_cudnn_attention() -> AbstractContextManager:
+def without_cudnn_attention() -> Any:
     """Keep torch from cuDNN's attention, which has known faults on H100 and B200 and plans anew for each shape."""
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 

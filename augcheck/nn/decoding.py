@@ -9,17 +9,16 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.modeling_outputs import BaseModelOutput
+
+from augcheck.nn.attention import without_cudnn_attention
 
 _TOP_K = 10
 _TEMPERATURE = 0.7
-# All but cuDNN's, which has known faults on H100 and B200 cards.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @torch.inference_mode()
-@sdpa_kernel(_ATTENTION)
+@without_cudnn_attention()
 def decode(
     model: Any,
     ids: torch.Tensor,

@@ -143,7 +143,7 @@ def _say_cannot_tell(result: Answer, bound: float, commitment: Commitment) -> No
 
 def _say_how_to_go_on(result: Answer, commitment: Commitment, seeds: int) -> None:
     if commitment.is_race or not commitment.is_finished:
-        result.details.append("The same command goes on from where it stopped.")
+        result.details.append("Running it again goes on from where it stopped.")
         result.command = commitment.command
     else:
         result.details.append(f"Run {seeds} seeds in all.")

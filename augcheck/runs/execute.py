@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax
 
 from augcheck import store
-from augcheck.data.corpus import Example
 from augcheck.errors import require
 from augcheck.finetune import tracking
 from augcheck.learners import saved
@@ -68,7 +66,7 @@ class Runner:
         for number, (split, copies) in enumerate(zip(plan.splits, plan.copies, strict=True)):
             if len(plan.splits) > 1:
                 self._log(f"Fold {number + 1} of {len(plan.splits)}: {len(split.train):,} rows")
-            judge = partial(_probabilities, learners[-1], split.train)
+            judge = partial(selection.probabilities, learners[-1], split.train)
             if unlabelled:
                 copies = selection.pseudo_labelled(unlabelled, split.train, judge)
             safe = selection.without_held_out_texts(copies, split.train, [*split.validation, *split.test])
@@ -101,10 +99,6 @@ class Runner:
 
 def _no_longer_kept(folder: Path) -> None:
     raise RuntimeError("Only the last split's model can be saved.")
-
-
-def _probabilities(judge: Learner, training: list[Example], examples: Sequence[Example]) -> np.ndarray:
-    return softmax(judge.fit(TrainingRows(training), 0, examples).logits, axis=1)
 
 
 def _as_first_process_sees(is_finished: bool, learner: LearnerSpec) -> bool:

@@ -6,16 +6,25 @@ Each step sees that run's training rows and no others. The judge is a quick lear
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import cycle
 
 import numpy as np
+from scipy.special import softmax
 
-from augcheck.data.corpus import Example
+from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import text_key
+from augcheck.learners.interface import Learner, TrainingRows
+from augcheck.learners.tfidf import TfidfLearner
 
 Judge = Callable[[Sequence[Example]], np.ndarray]  # each class's probability for each row
 _PSEUDO_ROWS_PER_ROW = 4
 _LEAST_SUPPORT = 0.5  # a copy's label must be at least this likely, as a share of the likeliest label
+
+
+def probabilities(learner: Learner, training: list[Example], examples: Sequence[Example]) -> np.ndarray:
+    """With its first two arguments filled in, this is a `Judge`."""
+    return softmax(learner.fit(TrainingRows(training), 0, examples).logits, axis=1)
 
 
 def without_held_out_texts(
@@ -28,8 +37,8 @@ def without_held_out_texts(
 
 def pseudo_labelled(texts: Sequence[Example], originals: Sequence[Example], judge: Judge) -> list[Example]:
     """For each class, the surer half of the texts that the judge gives it, dealt out as copies of that class's rows."""
-    probabilities = judge(texts)
-    predicted, confidence = probabilities.argmax(1), probabilities.max(1)
+    judged = judge(texts)
+    predicted, confidence = judged.argmax(1), judged.max(1)
     by_class = defaultdict(list)
     for row in originals:
         by_class[row.label].append(row)
@@ -42,17 +51,12 @@ def pseudo_labelled(texts: Sequence[Example], originals: Sequence[Example], judg
     return copies
 
 
-def keeps_label(copies: Sequence[Example], judge: Judge) -> np.ndarray:
-    """For each copy, whether the judge finds its label plausible."""
-    probabilities = judge(copies)
-    own = probabilities[np.arange(len(copies)), [copy.label for copy in copies]]
-    return own >= _LEAST_SUPPORT * probabilities.max(1)
-
-
 def filtered(copies: Sequence[Example], judge: Judge) -> list[Example]:
+    """The copies whose label the judge finds plausible."""
     if not copies:
         return []
-    return [copy for copy, is_kept in zip(copies, keeps_label(copies, judge), strict=True) if is_kept]
+    judged = zip(copies, judge(copies), strict=True)
+    return [copy for copy, chances in judged if chances[copy.label] >= _LEAST_SUPPORT * chances.max()]
 
 
 def balanced(copies: Sequence[Example], originals: Sequence[Example], seed: int) -> list[Example]:
@@ -69,3 +73,13 @@ def balanced(copies: Sequence[Example], originals: Sequence[Example], seed: int)
             room[copies[position].label] -= 1
             kept.append(position)
     return [copies[position] for position in sorted(kept)]
+
+
+def for_export(copies: Sequence[Example], corpus: Corpus, balance: bool, filter: bool) -> list[Example]:
+    """Filter and balance copies that are handed to the user. The judge is TF-IDF, fitted on all the source rows."""
+    chosen = list(copies)
+    if filter and len({row.label for row in corpus.train}) > 1:
+        learner = TfidfLearner(len(corpus.labels))
+        learner.begin_run("", [corpus.train, chosen])
+        chosen = filtered(chosen, partial(probabilities, learner, corpus.train))
+    return balanced(chosen, corpus.train, 0) if balance else chosen

@@ -17,7 +17,8 @@ from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
 
 SMALL, BASE = "small", "base"  # recipes that only say which hardware the defaults should suit
-_PAPER = Path(__file__).with_name("recipes") / "paper.yaml"
+PAPER = "paper"
+_PAPER_FILE = Path(__file__).with_name("recipes") / "paper.yaml"
 
 
 @dataclass
@@ -115,9 +116,9 @@ def _over_recipe(given: dict[str, Any], trainer_flags: dict[str, Any]) -> Settin
 
 def read_recipe(name: str) -> dict[str, Any]:
     """Its values stay as they are typed, as a flag's do: YAML alone would make `no` False and `007` a number."""
-    path = _PAPER if name == "paper" else Path(name)
+    path = _PAPER_FILE if name == PAPER else Path(name)
     if not path.is_file():
-        raise unknown("recipe", name, [SMALL, BASE, "paper", "a YAML file"])
+        raise unknown("recipe", name, [SMALL, BASE, PAPER, "a YAML file"])
     try:
         typed, plain = (yaml.load(path.read_bytes(), loader) or {} for loader in (yaml.SafeLoader, yaml.BaseLoader))
     except yaml.YAMLError as error:

@@ -25,7 +25,7 @@ class Budget:
         self.seconds = args.time_budget * 60 if is_limited else math.inf
         self._study, self._speed = study, study.machine.speed(study.workers)
         self._started = time.monotonic()
-        self._reserved = 0.0
+        self._reserved = self._longest_refused = 0.0
         self._estimated: dict[object, float] = defaultdict(float)
         self._taken: dict[object, float] = defaultdict(float)
         self._estimates: dict[int, float] = {}  # of the jobs that are under way
@@ -44,7 +44,16 @@ class Budget:
         self._estimates[id(job)] = estimate = self.estimate(job)
         kind = _kind(job)
         correction = (self._taken[kind] + 10) / (self._estimated[kind] + 10)
-        return self.spent + estimate * correction + self._reserved <= self.seconds
+        needed = estimate * correction + self._reserved
+        if self.spent + needed <= self.seconds:
+            return True
+        self._longest_refused = max(self._longest_refused, needed)
+        return False
+
+    def minutes_to_go_on(self) -> int | None:
+        """The budget that the next command needs, if some job that is left would never fit this one's."""
+        needed = 1.3 * self._longest_refused
+        return math.ceil(needed / 60) if needed > self.seconds else None
 
     def record(self, job: Job, seconds: float) -> None:
         if id(job) in self._estimates:

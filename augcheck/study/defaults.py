@@ -9,7 +9,7 @@ from typing import Any
 from augcheck.data.corpus import Corpus
 from augcheck.finetune.arguments import PATIENCE, STEPS
 from augcheck.learners.spec import FROZEN_PREFIX, STEPS_BATCH_SIZE, TFIDF, default_steps, flags_needing_trainer
-from augcheck.study.arguments import BASE, SMALL, Settings
+from augcheck.study.arguments import BASE, PAPER, SMALL, Settings
 from augcheck.study.costs import Speed, tokens_per_row
 
 DEFAULT_FOLDS = 5
@@ -66,7 +66,7 @@ def choose_defaults(
     recipe, (stopping, _) = settings.study.recipe, choose_stopping(settings)
     tier = recipe if recipe in (SMALL, BASE) else BASE if on_gpu else SMALL
     chosen: dict[str, Any] = {"stopping": stopping, "folds": DEFAULT_FOLDS if stopping == STEPS else None}
-    if recipe in (None, SMALL, BASE) or not is_english:  # any other recipe keeps the scripts' own defaults
+    if recipe != PAPER or not is_english:  # the paper's study keeps the scripts' own, larger models
         chosen |= _HELPERS[tier, is_english]
     if "forward_model" in settings.given:
         chosen.pop("backward_model", None)

@@ -40,7 +40,7 @@ def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example],
         loads_models = workspace.methods[method].models(workspace.settings.options)
         if loads_models:
             _make_room()
-        overwrite, folder = workspace.settings.study.overwrite, workspace.aug_dir(draw)
+        overwrite, folder = workspace.may_replace_set(method, draw), workspace.aug_dir(draw)
         augment.make_set(workspace.corpus, workspace.augmenter(method, draw), folder, rows, overwrite, remake)
         if loads_models:
             _make_room()

@@ -134,6 +134,8 @@ class _Conductor:
 
     def run(self) -> StudyResult:
         is_finished = self._run_rounds()
+        if self.command and (minutes := self.budget.minutes_to_go_on()):
+            self.command += f" --time_budget {minutes}"
         if self.ledger.runs():
             for job, errors, _ in self.executor(self._closing_jobs(), lambda job: True):
                 self.ledger.errors |= errors
@@ -200,7 +202,11 @@ class _Conductor:
         if self.result.report is None:
             return
         terminal.show_answers(self.result.report)
-        say("" if is_finished else "\nThe time is up. The same command goes on from here and sharpens the answer.")
+        say("")
+        if minutes := self.budget.minutes_to_go_on():
+            say(f"The time is up, and the next runs are long. To go on, add --time_budget {minutes} or more.")
+        elif not is_finished:
+            say("The time is up. The same command goes on from here and sharpens the answer.")
         say(f"Report: {self.result.page}")
         for folder in self.result.models.values():
             model = shlex.quote(str(folder))

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from augcheck import store
 from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.augment import run as augment
 from augcheck.augment.engine import Augmenter
 from augcheck.augment.registry import Method
+from augcheck.data import augmented
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.splits import Split, Splitter
 from augcheck.learners.spec import LearnerSpec
@@ -65,8 +67,13 @@ class Workspace:
         if method not in self.methods:
             return []
         wanted = augment.settings_for(self.corpus, self.augmenter(method, draw))
-        existing = augment.reusable(self.set_folder(method, draw), wanted, self.settings.study.overwrite)
+        existing = augment.reusable(self.set_folder(method, draw), wanted, self.may_replace_set(method, draw))
         return [row for row in rows if existing is None or row.source_index not in existing.covered]
+
+    def may_replace_set(self, method: str, draw: int) -> bool:
+        """A set of format 1 had other default settings, which the user never chose. Its rows are kept aside."""
+        found = store.find(self.set_folder(method, draw), augmented.KIND)
+        return self.settings.study.overwrite or (found is not None and found.format_version == 1)
 
     def _source(self, arm: Arm, seed: int) -> sources.CopySource | None:
         if arm == BASELINE_ARM:
