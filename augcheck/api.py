@@ -31,7 +31,8 @@ from augcheck.runs.selection import for_export
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
-from augcheck.study.run import StudyResult, carry_out
+from augcheck.study.result import StudyResult
+from augcheck.study.run import carry_out
 
 __all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
 _Options = TypeVar("_Options", MethodOptions, StrengthOptions)

@@ -122,6 +122,10 @@ def children(parent: Path) -> list[Path]:
     return sorted(path.parent for path in parent.glob(f"[!.]*/{MANIFEST}"))
 
 
+def oldest_first(parent: Path) -> list[Path]:
+    return sorted(children(parent), key=lambda folder: (folder / MANIFEST).stat().st_mtime_ns)
+
+
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     changed = sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
     return ", ".join(f"{key} {old.get(key)!r}, now {new.get(key)!r}" for key in changed)

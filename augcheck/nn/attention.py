@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel

@@ -1,4 +1,4 @@
-"""Runs and strength scores, read from a results folder.
+"""Runs, read from a results folder.
 
 Work that must not be pooled gets different names here, so nothing later can pair or average it.
 """
@@ -17,9 +17,9 @@ from scipy.special import softmax
 from augcheck import failures, store
 from augcheck.arms import BASELINE, Arm
 from augcheck.errors import UserError, brief, require
-from augcheck.report.evidence import Evidence, Predictions, Run, Strength
+from augcheck.report.evidence import Evidence, Predictions, Run
+from augcheck.report.stored_strength import add_strengths
 from augcheck.runs import plan
-from augcheck.strength import run as strength
 
 
 @dataclass(frozen=True)
@@ -60,15 +60,11 @@ def _predictions(table: pa.Table, info: Mapping[str, Any], with_support: bool) -
 def read_results(results_dir: Path) -> Evidence:
     """Every run in the folder."""
     require(results_dir.is_dir(), f"There is no folder {results_dir}. Give --results_dir or --scores_file.")
-    stored = [read_run(folder) for folder in _oldest_first(results_dir / "runs")]
+    stored = [read_run(folder) for folder in store.oldest_first(results_dir / "runs")]
     require(stored, f"{results_dir} holds no finished run. Run run_finetune.py first, or give --scores_file.")
     evidence = as_evidence(_told_apart(stored), results_dir)
     evidence.notes += failures.describe(results_dir)
     return evidence
-
-
-def _oldest_first(parent: Path) -> list[Path]:
-    return sorted(store.children(parent), key=lambda folder: (folder / store.MANIFEST).stat().st_mtime_ns)
 
 
 class _Variants:
@@ -150,54 +146,10 @@ def as_evidence(stored: Sequence[StoredRun], results_dir: Path) -> Evidence:
     evidence.runs = list(runs.values())
     if leaking := sum(entry.results.get("copies_equal_to_held_out", 0) for entry in stored):
         evidence.notes.append(f"Augmented rows left out of a run because they equal a test text: {leaking:,}.")
-    _add_strengths(evidence, results_dir, arms, used)
+    add_strengths(evidence, results_dir, arms, used)
     evidence.settings = {name: "; ".join(sorted(values)) for name, values in sorted(used.items())}
     return evidence
 
 
 def _listed(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items() if value not in (None, []))
-
-
-def _add_strengths(
-    evidence: Evidence, results_dir: Path, arms: Mapping[str, set[tuple[str, str]]], used: dict[str, set[str]]
-) -> None:
-    """Only scores of the very sets that were trained on, and for each task and metric only of one setting."""
-    options: dict[tuple[str, str], dict[str, dict[str, tuple[Path, store.Manifest]]]] = defaultdict(dict)
-    for folder in _oldest_first(results_dir / "strength"):
-        found = store.read(folder, strength.KIND)
-        source = found.settings["source"]
-        for task, method in arms.get(
-            store.fingerprint([source.get(key) for key in ("train_data", "method", "recipe")]), ()
-        ):
-            for metric, setting in found.settings["metrics"].items():
-                sample = f" on {found.settings['sample']} source rows" if found.settings["sample"] else ""
-                options[task, metric].setdefault(setting + sample, {})[method] = folder, found
-    strengths: dict[tuple[str, str], Strength] = {}
-    for (task, metric), by_setting in options.items():
-        setting, scored = max(reversed(by_setting.items()), key=lambda item: len(item[1]))
-        if len(by_setting) > 1:
-            evidence.notes.append(f"{task}: {metric} was scored in several ways; only {setting} is used.")
-        for method, (folder, found) in scored.items():
-            if (task, method) not in strengths:
-                diagnosis = found.info.get("diagnosis", {})
-                facts = {"scored": found.info["rows"], **found.info["augmentation"], **diagnosis}
-                examples = _extreme_edits(folder, metric)
-                if diagnosis.get("worst"):
-                    examples["Most likely to change the label"] = tuple(diagnosis["worst"][0])
-                strengths[task, method] = Strength(task, method, {}, facts, examples)
-            strengths[task, method].means[metric] = found.info["means"][metric]
-            used[f"Strength {metric}"].add(found.info["signatures"][metric])
-    evidence.strengths = list(strengths.values())
-
-
-def _extreme_edits(folder: Path, metric: str) -> dict[str, tuple[str, str]]:
-    import pyarrow.compute as pc
-
-    table = store.read_table(folder)
-    changed = table.filter(pc.not_equal(table["original"], table["augmented"]))
-    if not len(changed):
-        return {}
-    scores = changed[metric].to_numpy()
-    rows = {"Mildest": int(scores.argmax()), "Harshest": int(scores.argmin())}
-    return {name: (changed["original"][row].as_py(), changed["augmented"][row].as_py()) for name, row in rows.items()}

@@ -27,12 +27,12 @@ class StrengthOptions:
     def settings(self) -> dict[str, str]:
         """For each chosen metric, what it depends on. Only scores with equal entries are ever compared."""
         layer = f" layer {self.bertscore_layer}" if self.bertscore_layer else ""
-        all_ = {"sbert": self.sbert_model, "bleu": "", "bertscore": self.bertscore_model}
-        return {
-            metric: (store.identify(model) if model else "sacrebleu") + layer * (metric == "bertscore")
-            for metric, model in all_.items()
-            if metric in self.metrics
+        every = {
+            "sbert": store.identify(self.sbert_model),
+            "bleu": "sacrebleu",
+            "bertscore": store.identify(self.bertscore_model) + layer,
         }
+        return {metric: setting for metric, setting in every.items() if metric in self.metrics}
 
 
 @dataclass

@@ -40,7 +40,7 @@ def score(metric: Metric, pairs: Iterable[Pair]) -> dict[Pair, float]:
     by_original: dict[str, list[Pair]] = defaultdict(list)
     for old, new in dict.fromkeys(pairs):
         if old == new or not (old.strip() and new.strip()):
-            scores[old, new] = metric.perfect * (old == new)
+            scores[old, new] = metric.perfect if old == new else 0.0
         else:
             by_original[old].append((old, new))
     with progress(metric.signature.partition("|")[0], sum(map(len, by_original.values()))) as advance:
@@ -56,7 +56,9 @@ def _chunks(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
     chunk: list[Pair] = []
     size = 0
     for old, new in pairs:
-        size += len(new) + 10 + len(old) * (not chunk or chunk[-1][0] != old)
+        size += len(new) + 10
+        if not chunk or chunk[-1][0] != old:  # an original is embedded once for all its copies
+            size += len(old)
         chunk.append((old, new))
         if size >= _CHUNK_CHARACTERS:
             yield chunk

@@ -21,7 +21,7 @@ MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v
 _SMALL_LAYER_FLOPS, _BASE_MODEL_FLOPS = 24 * 384**2, 12 * 24 * 768**2  # of one token's forward pass
 
 # The models of the methods and of the strength metrics, by hardware and by whether the texts are English.
-_HELPERS: dict[tuple[str, bool], dict[str, Any]] = {
+_OTHER_MODELS: dict[tuple[str, bool], dict[str, Any]] = {
     (SMALL, True): {
         "bert_model": "distilbert/distilbert-base-uncased",
         "lm_model": "distilbert/distilroberta-base",
@@ -67,7 +67,7 @@ def choose_defaults(
     tier = recipe if recipe in (SMALL, BASE) else BASE if on_gpu else SMALL
     chosen: dict[str, Any] = {"stopping": stopping, "folds": DEFAULT_FOLDS if stopping == STEPS else None}
     if recipe != PAPER or not is_english:  # the paper's study keeps the scripts' own, larger models
-        chosen |= _HELPERS[tier, is_english]
+        chosen |= _OTHER_MODELS[tier, is_english]
     if "forward_model" in settings.given:
         chosen.pop("backward_model", None)
     if settings.study.model:
