@@ -59,7 +59,7 @@ class World:
 
     def __init__(self, number, gains=None, skills=(0.5, 0.85, 0.85)):
         self.number, self.gains = number, gains or {}
-        self.skills = dict(zip(["tfidf", "frozen", "tuned"], skills, strict=True))
+        self.skills = dict(zip(["tfidf", "frozen:e", "tuned"], skills, strict=True))
         self.labels = np.arange(self.ROWS) % 2
         one_step = [arm for arm in ARMS if arm.strategy == "1-step"]
         entrants = [Entrant(model, model != "tuned", ARMS if model == "tuned" else one_step) for model in self.skills]

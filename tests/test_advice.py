@@ -59,6 +59,12 @@ def test_the_answer_is_about_the_best_classifier(weak_gains, strong_gains, expec
     assert gain < entry["gain_at_most"] < gain + 0.01
 
 
+@pytest.mark.parametrize(("f1", "model"), [(0.805, "frozen:e"), (0.815, "tuned")])
+def test_fine_tuning_must_gain_a_point_to_be_preferred(f1, model):
+    (answer,) = analyse(Evidence(runs_of({"eda": 0}, "frozen:e", 0.8) + runs_of({"eda": 0}, "tuned", f1))).answers
+    assert answer.comparison.model == model and ("too little" in " ".join(answer.details)) == (model != "tuned")
+
+
 def test_the_curve_says_what_more_rows_gain_and_what_an_arm_is_worth():
     """The error halves when the rows quadruple."""
     quarter = runs_of({}, f1=0.6, fraction=0.25, rows=100)

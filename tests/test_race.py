@@ -21,15 +21,15 @@ def test_it_finds_the_grids_answer_with_a_quarter_of_the_fine_tunes():
 def test_cheap_learners_try_every_method_and_the_best_six_are_fine_tuned():
     questions, keys = World(0, {"m11": 0.3}, skills=(0.5, 1.3, 0.8)).play()
     methods = {model: {key.arm.method for key in keys if key.model == model} - {"none"} for model in World(0).skills}
-    assert len(methods["tfidf"]) == len(methods["frozen"]) == 12
+    assert len(methods["tfidf"]) == len(methods["frozen:e"]) == 12
     assert len(methods["tuned"]) == 6 and "m11" in methods["tuned"]
     assert {key.model for key in keys[:13]} == {"tfidf"}
-    assert (questions[-1].leader().model, questions[-1].leader().winner().arm.method) == ("frozen", "m11")
+    assert (questions[-1].leader().model, questions[-1].leader().winner().arm.method) == ("frozen:e", "m11")
 
 
 def test_an_arm_that_cannot_gain_is_dropped_and_still_counts_as_tried():
     questions, keys = World(0, {"m2": -0.4}, skills=(0.5, 1.3, 0.8)).play()
-    seeds = Counter(key.arm.method for key in keys if key.model == "frozen")
+    seeds = Counter(key.arm.method for key in keys if key.model == "frozen:e")
     assert seeds["m2"] == 1 and max(seeds[method] for method in simulation.METHODS) > 2
     assert {difference.arms_tried for _, difference in questions[-1].leader().paired()} == {48}
 

@@ -8,10 +8,8 @@ from augcheck.errors import some
 from augcheck.report import classes
 from augcheck.report.curve import Curve
 from augcheck.report.evidence import Commitment
-from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question
+from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, decides, seeds_to_decide
 from augcheck.statistics.intervals import HELPS, HURTS, Difference
-
-_MOST_MORE_SEEDS = 20
 
 
 class Decision(Enum):
@@ -121,16 +119,13 @@ def _say_cannot_tell(result: Answer, bound: float, commitment: Commitment) -> No
     open_arm, difference = next(pair for pair in comparison.paired() if pair[1].gain_at_most == bound)
     result.details.append(f"The open question is {open_arm.name}, now at {_gain(difference)}.")
 
-    def decides(later: Difference) -> bool:
-        return later.verdict == HELPS or (later.gain_at_most or 0) <= max(DECISIVE, commitment.min_gain)
-
-    more = range(difference.seeds + 1, difference.seeds + _MOST_MORE_SEEDS + 1)
-    seeds = next((seeds for seeds in more if decides(difference.with_seeds(seeds))), None)
+    threshold = max(DECISIVE, commitment.min_gain)
+    seeds = seeds_to_decide(difference, threshold)
     if seeds and not (commitment.is_race and commitment.is_finished):
         result.details.append(f"If that stays, about {counted(seeds - difference.seeds, 'more seed')} would decide it.")
         _say_how_to_go_on(result, commitment, seeds)
     else:
-        factor = next((factor for factor in (2, 3, 5, 10) if decides(difference.with_rows(factor))), None)
+        factor = next((factor for factor in (2, 3, 5, 10) if decides(difference.with_rows(factor), threshold)), None)
         needed = {None: "over ten times", 2: "about twice"}.get(factor, f"about {factor} times")
         result.details.append(f"More runs would hardly narrow it: that takes {needed} as many labelled rows.")
     if deciding := classes.deciding_class(comparison, open_arm):
@@ -160,7 +155,9 @@ def _about_arms(question: Question, leader: Comparison, commitment: Commitment) 
         sentences.append(f"These hurt: {some(hurting)}.")
     for other in question.comparisons:
         if other is not leader and (winner := other.winner()):
-            sentences.append(f"{winner.name} helps {other.model}, which is still the weaker classifier.")
+            sentences.append(f"{winner.name} helps {other.model}, but that does not make it the better choice.")
+        if other.baseline and not other.failure and other.best_f1() > leader.best_f1():
+            sentences.append(f"{other.model} scores under a point higher, which is too little to prefer fine-tuning.")
     runs = [run for result in leader.arms for run in result.runs.values()] + list(leader.baseline.values())
     if collapsed := sum(bool(run.flags) for run in runs):
         sentence = f"{collapsed} of {len(runs)} runs collapsed, and are counted as they are."

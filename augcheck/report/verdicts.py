@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.augment.registry import METHODS
+from augcheck.learners.spec import FROZEN_PREFIX, TFIDF
 from augcheck.report.evidence import Run
 from augcheck.statistics import selection
 from augcheck.statistics.intervals import HELPS, UNCLEAR, Difference, differences
@@ -16,6 +17,9 @@ from augcheck.statistics.samples import Sample
 from augcheck.statistics.scores import beats_guessing
 
 DECISIVE = 0.03  # once no arm can gain more F1 than this, the answer is "do not augment"
+_MOST_SEEDS_TO_DECIDE = 12
+# A fine-tuned model is slower to train, and noisier to judge. It is recommended only if it is this much better.
+_FINE_TUNING_MARGIN = 0.01
 Runs = Mapping[int, Run]  # by seed
 
 
@@ -96,7 +100,12 @@ class Question:
         with_baseline = [comparison for comparison in self.comparisons if comparison.baseline]
         if not with_baseline:
             return self.comparisons[0]
-        return max(with_baseline, key=lambda comparison: (not comparison.failure, comparison.best_f1()))
+
+        def standing(comparison: Comparison) -> tuple[bool, float]:
+            is_cheap = comparison.model == TFIDF or comparison.model.startswith(FROZEN_PREFIX)
+            return not comparison.failure, comparison.best_f1() - (0 if is_cheap else _FINE_TUNING_MARGIN)
+
+        return max(with_baseline, key=standing)
 
     def honest_f1(self) -> float | None:
         """The leader's F1, less the luck that it had in being chosen."""
@@ -108,6 +117,18 @@ class Question:
         if leader.winner():
             candidates += [sample(result.runs) for comparison in rivals for result in comparison.arms]
         return min(selection.score_after_choosing(candidates), leader.best_f1())
+
+
+def decides(difference: Difference, threshold: float) -> bool:
+    """Whether the arm is known to help, or known to gain no more than `threshold`."""
+    bound = difference.gain_at_most
+    return difference.verdict == HELPS or (bound is not None and bound <= threshold)
+
+
+def seeds_to_decide(difference: Difference, threshold: float) -> int | None:
+    """How many seeds in all would decide this arm if its mean and its noise stayed. None if it takes too many."""
+    more = range(difference.seeds + 1, _MOST_SEEDS_TO_DECIDE + 1)
+    return next((seeds for seeds in more if decides(difference.with_seeds(seeds), threshold)), None)
 
 
 def percent(fraction: float) -> str:

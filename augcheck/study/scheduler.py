@@ -10,7 +10,7 @@ from statistics import fmean
 
 from augcheck.arms import BASELINE_ARM, Arm
 from augcheck.report.evidence import Run
-from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, ask
+from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, ask, seeds_to_decide
 from augcheck.statistics.intervals import HELPS
 from augcheck.study.design import Design, Entrant, RunKey
 
@@ -182,8 +182,7 @@ class _Race:
             result
             for result in comparison.arms
             if result is not winner
-            and len(result.runs) < limit
-            and _is_open(result, threshold, limit)
+            and (_is_open(result, threshold, limit) or (not winner and _can_be_decided(result, threshold)))
             and not self._failed(comparison.model, result)
         ]
         open_arms.sort(key=lambda result: -(1.0 if result.gain_at_most is None else result.gain_at_most))
@@ -214,8 +213,18 @@ class _Race:
 def _is_open(result: ArmResult, threshold: float, most_seeds: int) -> bool:
     """Whether the arm may gain more than `threshold`, and more seeds could change what is said about it."""
     difference, bound = result.difference, result.gain_at_most
-    if difference is None or bound is None:
-        return difference is not None
+    if difference is None or len(result.runs) >= most_seeds:
+        return False
+    if bound is None:
+        return True
     later = difference.with_seeds(most_seeds)
     could_win = difference.verdict != HELPS and later.verdict == HELPS
     return bound > threshold and (could_win or bound - (later.gain_at_most or 0) > _WORTH_A_RUN)
+
+
+def _can_be_decided(result: ArmResult, threshold: float) -> bool:
+    """An arm that keeps the answer at "cannot tell" gets more seeds than usual, if those would decide it."""
+    difference, bound = result.difference, result.gain_at_most
+    if difference is None or bound is None or not bound > threshold >= DECISIVE:
+        return False
+    return seeds_to_decide(difference, threshold) is not None
