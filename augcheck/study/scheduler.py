@@ -107,7 +107,12 @@ class _Race:
         slow.sort(key=lambda key: slowest_first.get(key.arm.method, 0))
         # The first finalists go beside the slow methods, so that no worker waits for the slowest.
         question = self._question()
-        yield slow + (self._finalists(question, _EARLY_FINALISTS) if question and slow else [])
+        if question is None or not slow:
+            yield slow
+        elif self.entrants[question.leader().model].is_cheap:
+            yield slow + self._finalists(question, _EARLY_FINALISTS)
+        else:  # the answer is about the fine-tuned learner, so its arms come first if time is short
+            yield self._finalists(question, _EARLY_FINALISTS) + slow
 
     def _question(self) -> Question | None:
         runs = [run for key in self.asked if key.fraction == self.fraction and (run := self.results[key])]
