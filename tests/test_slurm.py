@@ -80,16 +80,17 @@ def test_slurm_gives_the_local_numbers_though_a_job_is_pre_empted(slurm, tiny, d
         "--metrics",
         "bleu",
         "--num_train_epochs",
-        8,
-        "--stopping",
-        "patience",
+        25,
+        "--patience",
+        25,
     )
     resources = '{"gpus_per_node": 0, "cpus_per_task": 1, "mem": "1G"}'
     study = start("augcheck", *flags, "--executor", "slurm", "--slurm_args", resources, **slurm)
-    wait_for(lambda: runs("study/results"), study)
+    wait_for(lambda: any("1-step" in name for name in runs("study/results")), study)  # its job has 2-step still to run
     assert len(runs("study/results")) < 5
     running = finish(start("squeue", "--noheader", "--states=RUNNING", "--format=%i", **slurm)).split()
-    finish(start("scancel", "--signal=USR2", *running, **slurm))  # the warning that Slurm sends before it pre-empts
+    # The warning that Slurm sends before it pre-empts. scancel fails if another of these jobs has just ended.
+    start("scancel", "--signal=USR2", *running, **slurm).communicate()
     finish(start("augcheck", *flags, "--output_dir", "local"))
     finish(study)
     assert any("Requeued job" in log.read_text() for log in Path("study/slurm").glob("*.out"))
