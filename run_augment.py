@@ -7,7 +7,7 @@ python run_augment.py --train_file reviews.csv --method 'eda(rate=0.05,num_copie
 
 from pathlib import Path
 
-from augcheck import cli
+from augcheck import cli, store
 from augcheck.augment import export, hub, registry, run
 from augcheck.augment.arguments import AugmentArguments, MethodOptions
 from augcheck.augment.engine import Augmenter
@@ -73,8 +73,7 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
 def check_flags(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
     require(args.preview >= 0, "--preview needs a number of rows.")
     hub.check_flags(args.hub_dataset_id, args.push_to_hub, args.public)
-    folder = next(path for path in (Path(args.output_dir), *Path(args.output_dir).absolute().parents) if path.exists())
-    require(folder.is_dir(), f"{folder} is a file. Name a folder in --output_dir.")
+    store.require_output_folder(args.output_dir)
     if args.output_file:
         require(not args.preview, "--preview writes nothing. Leave it out, or leave out --output_file.")
         output = Path(args.output_file)

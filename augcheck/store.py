@@ -118,6 +118,13 @@ def find(folder: Path, kind: str) -> Manifest | None:
     return read(folder, kind)
 
 
+def require_output_folder(output_dir: str | Path) -> None:
+    """Refuse an output folder that is a file, or would lie inside one."""
+    path = Path(output_dir)
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    require(nearest.is_dir(), f"{nearest} is a file. Name a folder in --output_dir.")
+
+
 def children(parent: Path) -> list[Path]:
     return sorted(path.parent for path in parent.glob(f"[!.]*/{MANIFEST}"))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from augcheck import store
 from augcheck.arms import CONTROL, ONE_STEP, Arm
 from augcheck.augment import registry
 from augcheck.augment.descriptions import read_descriptions
@@ -45,9 +46,7 @@ def load_corpora(settings: Settings) -> list[Corpus]:
 def plan_study(settings: Settings, corpora: list[Corpus]) -> Study:
     for corpus in corpora:
         corpus.require_trainable()
-    output_dir = Path(settings.study.output_dir).absolute()
-    nearest = next(path for path in (output_dir, *output_dir.parents) if path.exists())
-    require(nearest.is_dir(), f"{nearest} is a file. Name a folder in --output_dir.")
+    store.require_output_folder(Path(settings.study.output_dir).absolute())
 
     language = (settings.study.language or detect_language(corpora[0].train)).lower().partition("-")[0]
     machine = find_machine(settings)
