@@ -30,9 +30,7 @@ from augcheck.predict import with_predictions
 from augcheck.runs.selection import for_export
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
-from augcheck.study import arguments, plan
 from augcheck.study.result import StudyResult
-from augcheck.study.run import carry_out
 
 __all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
 _Options = TypeVar("_Options", MethodOptions, StrengthOptions)
@@ -107,6 +105,9 @@ def run_study(
     **options: Any,
 ) -> StudyResult:
     """The `augcheck` command, on `dataset` or on what the data options name. Failed work is listed in the result."""
+    from augcheck.study import arguments, plan
+    from augcheck.study.run import carry_out  # it imports matplotlib, which the other functions do without
+
     settings = arguments.from_keywords({"output_dir": output_dir, **options})
     is_for_show = verbose or settings.study.dry_run or settings.study.preview
     with nullcontext() if is_for_show else quiet():

@@ -1,6 +1,7 @@
 """Each learner learns, its quick paths equal the plain ones, and what it saves predicts the same again."""
 
 import shutil
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Normalize, Pooling, Transformer
+from sklearn.feature_extraction import FeatureHasher
 
 from augcheck.data.corpus import Example
 from augcheck.learners import linear, steps, tfidf
@@ -36,6 +38,17 @@ def test_the_regression_in_the_rows_span_equals_the_direct_one(classes):
     assert quick.shape[1] == classes and quick[:, 3:].sum() < 1e-6
 
 
+@given(st.lists(st.text("abAß é.\n", max_size=20), min_size=1, max_size=5))
+def test_character_runs_counted_word_by_word_equal_those_counted_row_by_row(texts):
+    def runs_in(text):
+        words = [f" {word} " for word in text.casefold().split()]
+        return [word[i : i + n] for word in words for n in range(2, 6) for i in range(len(word) - n + 1)]
+
+    plain = FeatureHasher(2**22, input_type="string", alternate_sign=False).transform(map(runs_in, texts))
+    plain.data = 1 + np.log(plain.data)
+    assert (tfidf.count_terms([Example(0, text, 0) for text in texts])[:, 2**22 :] != plain).nnz == 0
+
+
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=12), st.sampled_from(["1-step", "2-step"]), st.integers(0, 9))
 def test_an_arm_changes_only_the_texts_in_the_slots_and_no_class_gains_weight(copies, strategy, seed):
     originals = [Example(i, f"row {i}", int(i % 3 == 0)) for i in range(len(copies))]
@@ -55,6 +68,7 @@ def test_a_sentence_encoder_is_pooled_as_it_was_trained_to_be(tiny, pooling):
     model = SentenceTransformer(modules=modules, prompts={"q": "word: "}, default_prompt_name="q", device="cpu")
     model.save("encoder", create_model_card=False)
     texts = [text[: 10 + 3 * i] for i, (text, _) in enumerate(reviews(9))]
+    texts += texts[4:1:-1]  # these are embedded once
     ours = SentenceEncoder("encoder", detect("fp32")).embed([Example(0, text, 0) for text in texts])
     np.testing.assert_allclose(ours, model.encode(texts), atol=1e-5)
 
@@ -68,6 +82,20 @@ def test_stored_lower_layers_and_batches_in_parts_give_the_plain_result(call, ti
     call(*flags, "--max_steps", 8, "--output_dir", "quick")
     quick, plain, short = (np.array(*logits(folder).values()) for folder in ("quick", "plain", "short"))
     assert np.abs(quick - plain).max() < 0.02 * np.abs(short - plain).max()
+
+
+def test_a_worker_lets_one_pretrained_learner_go_before_it_loads_the_next(call, tiny, data, monkeypatch):
+    alive, load = weakref.WeakSet(), SentenceEncoder.__init__
+
+    def load_alone(encoder, *args):
+        assert not alive
+        load(encoder, *args)
+        alive.add(encoder.body)
+
+    monkeypatch.setattr(SentenceEncoder, "__init__", load_alone)
+    models = "--model", f"frozen:{tiny('bert')}", tiny("roberta"), "--max_steps", 1, "--folds", 2
+    call("augcheck", *data, *models, "--method", "aeda", "--seeds", 1, "--metrics", "bleu", "--workers", 1)
+    assert {name.split("-")[1] for name in runs("study/results")} >= {"roberta"}
 
 
 def pairs(count):

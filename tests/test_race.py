@@ -41,6 +41,14 @@ def test_results_that_it_has_not_asked_for_do_not_change_the_order():
     assert [key for keys in scheduler.rounds(world.design, everything) for key in keys] == calm
 
 
+def test_the_runs_that_the_estimate_counts_are_about_those_of_a_race_that_a_cheap_learner_leads():
+    worlds = [World(seed, skills=(0.5, 1.3, 0.8)) for seed in range(3)]
+    likely = Counter(key.model for key in scheduler.likely_runs(worlds[0].design))
+    assert likely == {"tfidf": 13, "frozen:e": 26, "tuned": 7}
+    for world in worlds:
+        assert Counter(key.model for key in world.play()[1])["tuned"] == likely["tuned"]
+
+
 def test_slow_methods_wait_and_a_failing_one_is_not_asked_for_again():
     world, results, rounds = World(1), {}, []
     design = replace(world.design, slow_methods=["m0", "m1"], postponed_methods=["m1"])

@@ -66,6 +66,16 @@ def test_a_dry_run_says_what_it_understood_and_writes_nothing(call, data):
     assert "back_translation" in out and not Path("study").exists()
 
 
+def test_a_race_is_expected_to_take_what_its_work_needs_or_else_its_budget(call, data):
+    def minutes(*flags):
+        out = call("augcheck", *data, "--recipe", "small", "--max_steps", 3000, "--dry_run", *flags).out
+        return int(re.search(r"Time: about (\d+) minutes", out)[1])
+
+    assert minutes("--time_budget", 2) == 2
+    few = "--time_budget", 900, "--method", "aeda", "--max_steps", 600
+    assert 1.5 * minutes(*few) < minutes(*few, "--max_steps", 1800) < 900
+
+
 def test_another_language_gets_multilingual_models_and_no_english_methods(call):
     things = ["Die Suppe", "Die Bedienung", "Die Aussicht", "Die Musik", "Die Reise"]
     rows = [(f"{thing} war {word}", word) for thing in things for word in ("schlecht", "teuer", "langweilig")]

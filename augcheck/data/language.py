@@ -16,8 +16,9 @@ _NOT_LANGUAGE = regex.compile(r"https?://\S+|[@#]\w+|&\w+;|[^\p{L}\p{M}'’]+")
 
 def detect_language(examples: Sequence[Example]) -> str:
     """An ISO 639 code. A file that mixes English with much of another language counts as that other language."""
-    from py3langid import classify
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
+    classify = LanguageIdentifier.from_model_file(MODEL_FILE).classify  # the library's own would stay in memory
     sample = sorted(example.text[:300] for example in examples)[:: len(examples) // _SAMPLE_ROWS + 1]
     texts = [text for text in (_NOT_LANGUAGE.sub(" ", text).strip().lower() for text in sample) if text]
     votes = Counter(classify(text)[0] for text in texts)

@@ -34,15 +34,20 @@ _E5 = re.compile(r"(?:^|[/-])e5-(?:small|base|large)(?:-v2)?/?$")  # their cards
 class SentenceEncoder:
     def __init__(self, name: str, hardware: Hardware, max_length: int | None = None, plain: bool = False) -> None:
         self.name, self.hardware, self._plain = name, hardware, plain
-        self.tokenizer = load_classifier_tokenizer(str(Path(name, _BODY)) if Path(name, _BODY).is_dir() else name)
+        body_name = str(Path(name, _BODY)) if Path(name, _BODY).is_dir() else name
         with fetching(name):
             self.model = SentenceTransformer(name, device=hardware.device, model_kwargs={"dtype": torch.float32})
         self.model.eval().requires_grad_(False)
-        self.body = self.model[0].auto_model
+        trained_length = self.model.max_seq_length
+        # The library's tokenizer goes before ours is loaded, since a multilingual one takes 250 MB.
+        transformer = self.model[0]
+        transformer.processor = transformer.input_formatter.processor = None
+        self.tokenizer = transformer.processor = load_classifier_tokenizer(body_name)
+        self.body = transformer.auto_model
         self.body.config.use_cache = False
         limit = window(self.tokenizer, self.body.config)
         require((max_length or 0) <= limit, f"{name} reads {limit} tokens at most. Lower --max_seq_length.")
-        self.max_length = max_length or min(limit, self.model.max_seq_length or limit, _LONGEST)
+        self.max_length = max_length or min(limit, trained_length or limit, _LONGEST)
         self.prefix = self.model.prompts.get(self.model.default_prompt_name, "query: " if _E5.search(name) else "")
         self._encode = Encoder(self.tokenizer, self.max_length)
 
@@ -95,14 +100,17 @@ class SentenceEncoder:
         return [results[i] for i in range(len(rows))]
 
     def embed(self, examples: Sequence[Example]) -> np.ndarray:
-        vectors = self.in_batches(self.tokenise(examples), lambda rows: self.vectors(self.body, rows))
-        return torch.stack(vectors).cpu().numpy()
+        """Return one vector for each example. A text that occurs again is not embedded again."""
+        distinct = {(row.first, row.text): row for row in examples}
+        vectors = self.in_batches(self.tokenise(list(distinct.values())), lambda rows: self.vectors(self.body, rows))
+        vector_of = dict(zip(distinct, vectors, strict=True))
+        return torch.stack([vector_of[row.first, row.text] for row in examples]).cpu().numpy()
 
     def save(self, folder: Path, body: Any = None, head: LinearHead | None = None) -> None:
         """With a head, `SentenceTransformer(folder).encode(texts)` gives the logits."""
         modules = list(self.model)
-        first = modules[0] = copy.deepcopy(modules[0], {id(self.body): body or self.body})
-        first.processor = copy.deepcopy(self.tokenizer)
+        not_copied = {id(self.body): body or self.body, id(self.tokenizer): self.tokenizer}
+        first = modules[0] = copy.deepcopy(modules[0], not_copied)
         first.max_seq_length = self.max_length
         # In a folder of its own, where `transformers.pipeline` cannot take it for a classifier and add a random head.
         first.save_in_root = False

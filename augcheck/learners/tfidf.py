@@ -1,6 +1,6 @@
 """TF-IDF over words and characters, under logistic regression. It needs no download and suits any language."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -39,12 +39,15 @@ def _words_and_bigrams(text: str) -> list[str]:
     return words + [f"{a} {b}" for a, b in pairwise(words)]
 
 
-def _finer_terms(example: Example) -> list[str]:
-    """The runs of two to five characters in each word or, for a pair, how far the two texts overlap."""
-    if example.first is None:
-        words = [f" {word} " for word in example.text.casefold().split()]
-        return [word[i : i + n] for word in words for n in range(2, 6) for i in range(len(word) - n + 1)]
-    first, second = (set(_words_and_bigrams(text)) for text in (example.first, example.text))
+def _character_runs(word: str) -> list[str]:
+    """The runs of two to five characters, with a space before and after the word."""
+    spaced = f" {word} "
+    return [spaced[i : i + n] for n in range(2, 6) for i in range(len(spaced) - n + 1)]
+
+
+def _overlap_terms(example: Example) -> list[str]:
+    """How far the two texts of a pair overlap."""
+    first, second = (set(_words_and_bigrams(text or "")) for text in (example.first, example.text))
     terms = []
     for side, own in ("first", first), ("second", second):
         tenths = 10 * len(first & second) // max(len(own), 1)
@@ -52,12 +55,31 @@ def _finer_terms(example: Example) -> list[str]:
     return terms
 
 
-def count_terms(examples: Sequence[Example]) -> sparse.csr_matrix:
-    """Each row's hashed terms, words in the first half of the columns and the finer terms in the second."""
+def _hashed(terms_by_row: Iterable[list[str]]) -> sparse.csr_matrix:
     from sklearn.feature_extraction import FeatureHasher
 
-    hasher = FeatureHasher(_HASHED, input_type="string", alternate_sign=False)
-    counts = sparse.hstack([hasher.transform(map(terms, examples)) for terms in (_word_terms, _finer_terms)], "csr")
+    return FeatureHasher(_HASHED, input_type="string", alternate_sign=False).transform(terms_by_row)
+
+
+def _count_character_runs(examples: Sequence[Example]) -> sparse.csr_matrix:
+    """Each distinct word is cut up once. A row's counts are the sum of its words'."""
+    numbers: dict[str, int] = {}
+    words: list[int] = []
+    row_ends = [0]
+    for example in examples:
+        words += [numbers.setdefault(word, len(numbers)) for word in example.text.casefold().split()]
+        row_ends.append(len(words))
+    if not words:
+        return sparse.csr_matrix((len(examples), _HASHED))
+    words_by_row = sparse.csr_matrix((np.ones(len(words)), words, row_ends), (len(examples), len(numbers)))
+    return (words_by_row @ _hashed(map(_character_runs, numbers))).sorted_indices()
+
+
+def count_terms(examples: Sequence[Example]) -> sparse.csr_matrix:
+    """Each row's hashed terms: words in the first half of the columns, then character runs or a pair's overlap."""
+    is_paired = examples[0].first is not None
+    finer = _hashed(map(_overlap_terms, examples)) if is_paired else _count_character_runs(examples)
+    counts = sparse.hstack([_hashed(map(_word_terms, examples)), finer], "csr")
     counts.data = 1 + np.log(counts.data)
     return counts
 

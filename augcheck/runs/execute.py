@@ -32,7 +32,13 @@ class Runner:
         self._learners: dict[str, Learner] = {}
 
     def unload(self) -> None:
-        self._learners.clear()
+        self._keep_only([])
+
+    def _keep_only(self, keys: Sequence[str]) -> None:
+        from augcheck.nn.hardware import release_memory
+
+        self._learners = {key: learner for key, learner in self._learners.items() if key in keys}
+        release_memory()
 
     def run(self, plan: RunPlan, save_model: bool = False) -> dict[str, Any]:
         """The run's results. Of several processes, only the first stores and returns them."""
@@ -85,8 +91,9 @@ class Runner:
 
     def _load(self, specs: Sequence[LearnerSpec], plan: RunPlan) -> list[Learner]:
         keys = [store.fingerprint([plan.corpus.fingerprint, str(plan.results_dir), repr(spec)]) for spec in specs]
-        if any(spec.models for spec in specs):  # one pretrained learner in memory at a time
-            self._learners = {key: learner for key, learner in self._learners.items() if key in keys}
+        needs_new_model = any(spec.models and key not in self._learners for key, spec in zip(keys, specs, strict=True))
+        if needs_new_model and self._learners:  # one pretrained learner in memory at a time
+            self._keep_only(keys)
         context = Context(plan.corpus, plan.results_dir, self._log, not self._keep_loaded and len(plan.splits) == 1)
         learners = {key: self._learners.get(key) for key in keys}
         for key, spec in zip(keys, specs, strict=True):

@@ -8,12 +8,13 @@ from augcheck.arms import BASELINE_ARM
 from augcheck.learners.spec import Kind
 from augcheck.study import costs
 from augcheck.study.design import RunKey
-from augcheck.study.jobs import Job, RunsJob, StrengthJob
+from augcheck.study.jobs import BestJob, Job, RunsJob, StrengthJob
 from augcheck.study.plan import Study
 from augcheck.study.workspace import Workspace
 
 _REPORT_SECONDS = 12  # the last report, and the start and the end of the command
 _MOST_RESERVED = 0.4  # of the budget, for the recommended model and the strength scores
+_BUSY_SHARE = 0.85  # of its time, a worker computes; otherwise it starts up, or waits for a round to end
 
 
 class Budget:
@@ -33,6 +34,15 @@ class Budget:
     @property
     def spent(self) -> float:
         return time.monotonic() - self._started
+
+    def whole_command(self, jobs: list[RunsJob]) -> float:
+        """Estimate the seconds of a command that has these jobs to do, and all the time that it needs."""
+        work = sum(map(self.estimate, jobs))
+        for workspace in self._study.workspaces.values() if jobs else ():
+            slowest_model = list(workspace.learners)[-1]
+            work += self.estimate(BestJob(workspace, slowest_model, BASELINE_ARM))
+            work += self.estimate(StrengthJob(workspace, list(workspace.methods)))
+        return _REPORT_SECONDS + work / self._study.workers / _BUSY_SHARE
 
     def reserve_for(self, closing_jobs: list[Job]) -> None:
         """Keep back the time of the jobs that end every command."""

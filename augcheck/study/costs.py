@@ -87,7 +87,8 @@ def run_seconds(
 
 
 def in_words(seconds: float) -> str:
-    for unit, size in ("days", 86400), ("hours", 3600), ("minutes", 60):
-        if seconds >= 1.5 * size:
+    """A large unit is used only from four of it, so that rounding changes the figure little."""
+    for unit, size, least in ("days", 86400, 4), ("hours", 3600, 4), ("minutes", 60, 1.5):
+        if seconds >= least * size:
             return f"{seconds / size:.0f} {unit}"
     return "a minute"

@@ -38,20 +38,12 @@ def _attempt(name: str, work: Callable[[], object]) -> Errors:
 def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example], remake: bool = False) -> None:
     if method in workspace.methods and (remake or workspace.rows_missing(method, draw, rows)):
         loads_models = workspace.methods[method].models(workspace.settings.options)
-        if loads_models:
-            _make_room()
+        if loads_models:  # a worker holds the models of one method or one learner at a time
+            runner().unload()
         overwrite, folder = workspace.may_replace_set(method, draw), workspace.aug_dir(draw)
         augment.make_set(workspace.corpus, workspace.augmenter(method, draw), folder, rows, overwrite, remake)
         if loads_models:
-            _make_room()
-
-
-def _make_room() -> None:
-    """A worker holds the models of one method or one learner at a time."""
-    from augcheck.nn.hardware import release_memory
-
-    runner().unload()
-    release_memory()
+            runner().unload()
 
 
 @dataclass
@@ -98,7 +90,7 @@ class StrengthJob:
         return _attempt(self.name, self._score)
 
     def _score(self) -> None:
-        _make_room()
+        runner().unload()
         settings = self.workspace.settings
         precision = "fp32" if settings.hyper.precision == "fp32" else "auto"
         found = [strength.from_set(self.workspace.set_folder(method)) for method in self.methods]

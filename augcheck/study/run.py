@@ -33,18 +33,17 @@ def carry_out(study: Study, command: str = "") -> StudyResult:
         for workspace in study.workspaces.values():
             workspace.settings = replace(workspace.settings, study=unchecked)
         describe.precheck(study)
-        say("\n".join([*describe.describe(study), _work_ahead(study, Ledger(study))]))
+        say("\n".join([*describe.describe(study), _work_ahead(study)]))
         return StudyResult()
 
     _check_folder(study)
     describe.precheck(study)
     executor = _executor(study)
-    ledger = Ledger(study)
-    say("\n".join([*describe.describe(study), _work_ahead(study, ledger)]))
+    say("\n".join([*describe.describe(study), _work_ahead(study)]))
     describe.download(study)
     _commit_to_design(study)
     try:
-        return Conductor(study, ledger, executor, command).run()
+        return Conductor(study, Ledger(study), executor, command).run()
     finally:
         executor.close()
 
@@ -85,13 +84,14 @@ def _commit_to_design(study: Study) -> None:
         write_design(study.design, folder)
 
 
-def _work_ahead(study: Study, ledger: Ledger) -> str:
-    args = study.settings.study
+def _work_ahead(study: Study) -> str:
+    args, budget = study.settings.study, Budget(study)
+    keys = scheduler.likely_runs(study.design)
+    jobs = Ledger(study).jobs_for(keys)  # a ledger of its own, since a race may never ask for some of these runs
+    seconds = budget.whole_command(jobs)
     if args.seeds is None:
-        return f"The arms race until the answer is decided, for at most {args.time_budget:g} min after downloads."
-    keys, budget = scheduler.grid_runs(study.design), Budget(study)
-    jobs = ledger.jobs_for(keys)
-    seconds = sum(map(budget.estimate, jobs)) / study.workers
-    to_do = sum(len(job.keys) for job in jobs)
-    counts = f"Seeds: {args.seeds}. {len(keys):,} runs, {to_do:,} still to do."
-    return f"{counts} Time: about {in_words(seconds)}, after downloads."
+        work = f"The arms race until the answer is decided, for at most {args.time_budget:g} min."
+        seconds = min(seconds, budget.seconds)
+    else:
+        work = f"Seeds: {args.seeds}. {len(keys):,} runs, {sum(len(job.keys) for job in jobs):,} still to do."
+    return f"{work} Time: about {in_words(seconds)}, after downloads."

@@ -47,6 +47,30 @@ def grid_runs(design: Design) -> Round:
     ]
 
 
+def likely_runs(design: Design) -> Round:
+    """The runs to estimate a study's time by. Which arms a race pursues is not known before, but about how many is."""
+    if design.seeds:
+        return grid_runs(design)
+    cheap = [entrant for entrant in design.entrants if entrant.is_cheap]
+    likely_leader = cheap[-1] if cheap else design.entrants[0]
+    keys = []
+    for task, fraction, entrant in product(design.data, design.fractions, design.entrants):
+        arms = [arm for arm in entrant.arms if arm.strategy == entrant.arms[0].strategy]
+        if cheap and not entrant.is_cheap:
+            arms = arms[:FINALISTS]
+        seeds = _first_seeds(design, task)
+        if entrant is likely_leader:
+            seeds += 1  # some of its arms get several more seeds, and the others none
+        every = product(range(1, seeds + 1), (BASELINE_ARM, *arms))
+        keys += [RunKey(task, fraction, entrant.model, arm, seed) for seed, arm in every]
+    return keys
+
+
+def _first_seeds(design: Design, task: str) -> int:
+    """One pass over the folds can give a verdict, but one split takes two seeds."""
+    return 2 if task in design.on_one_split else 1
+
+
 def _grid(design: Design, results: Results) -> Iterator[Round]:
     keys = grid_runs(design)
     yield keys
@@ -69,7 +93,7 @@ class _Race:
     def __init__(self, design: Design, task: str, fraction: float, results: Results) -> None:
         self.design, self.task, self.fraction, self.results = design, task, fraction, results
         self.entrants = {entrant.model: entrant for entrant in design.entrants}
-        self.first_seeds = 2 if task in design.on_one_split else 1
+        self.first_seeds = _first_seeds(design, task)
         self.asked: dict[RunKey, None] = {}  # only these results are looked at, whatever else is on disk
 
     def rounds(self) -> Iterator[Round]:
