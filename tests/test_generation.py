@@ -8,9 +8,10 @@ import torch
 from augmenting import augmenter_for, texts_from
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig, Qwen2Config
 
-from augcheck.augment.methods import generation, memory, translation
+from augcheck.augment.methods import generation, translation
 from augcheck.augment.spans import Row
 from augcheck.augment.style import Style, sentences
+from augcheck.nn.budgets import generation_tokens
 from augcheck.nn.decoding import decode
 from augcheck.nn.hardware import Hardware
 
@@ -148,9 +149,7 @@ def test_batches_on_a_gpu_follow_its_free_memory(monkeypatch):
     def budget(device, gigabytes):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (gigabytes * 2**30, 80 * 2**30))
         config = Qwen2Config(hidden_size=1536, num_hidden_layers=28)
-        return memory.batch_tokens(
-            SimpleNamespace(device=torch.device(device), dtype=torch.bfloat16, config=config), 3072
-        )
+        return generation_tokens(SimpleNamespace(device=torch.device(device), dtype=torch.bfloat16, config=config))
 
     assert budget("cuda", 2) < budget("cpu", 2) == 3072 < budget("cuda", 16) < budget("cuda", 70)
 

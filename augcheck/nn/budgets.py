@@ -9,6 +9,10 @@ _USABLE = 0.85  # of a card's memory
 _BYTES_PER_WEIGHT = 18  # the weight, its gradient, AdamW's two moments, and a copy in half precision
 _BYTES_PER_UNIT = 100  # kept for the backward pass, for each token, layer and unit of the model's width
 _STORES_SCORES = ("deberta", "mpnet", "xlnet", "t5")  # these also keep their attention scores, which doubles that
+# Each decoding step reads all of a model's weights, whatever the rows. Larger batches would be quicker still, but a
+# base model's keys and values for this many tokens already take about 400 MB.
+_HOST_GENERATION_TOKENS = 3072
+_FEWEST_GENERATION_TOKENS, _MOST_GENERATION_TOKENS = 256, 131_072
 
 
 def _card_bytes() -> int:
@@ -34,3 +38,15 @@ def inference_tokens(on_cpu: int, device: str) -> int:
     if device != "cuda":
         return on_cpu
     return on_cpu * min(16, max(1, _card_bytes() // 2**31))
+
+
+def generation_tokens(model: Any) -> int:
+    """Return the most input tokens to decode from at once. On a GPU a batch may fill half of the free memory."""
+    if model.device.type != "cuda":
+        return _HOST_GENERATION_TOKENS
+    free, _ = torch.cuda.mem_get_info(model.device)
+    config = model.config.get_text_config()
+    # Keys and values in every layer, for an output up to three times as long as the input; and float32 logits.
+    cache = 8 * config.num_hidden_layers * config.hidden_size * model.dtype.itemsize
+    logits = 4 * config.vocab_size
+    return max(_FEWEST_GENERATION_TOKENS, min(_MOST_GENERATION_TOKENS, free // 2 // (cache + logits)))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import regex
 
-from augcheck.augment.methods import memory
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import Style, sentences
 from augcheck.console import say
@@ -90,6 +89,7 @@ class Generator:
     def __init__(self, name: str, precision: str, chat: bool = False) -> None:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
+        from augcheck.nn.budgets import generation_tokens
         from augcheck.nn.hardware import detect
 
         config = {"model_type": ""} | read_config(name)
@@ -102,7 +102,7 @@ class Generator:
         auto_class = AutoModelForCausalLM if chat else AutoModelForSeq2SeqLM
         self.model = load_for_inference(auto_class, name, hardware, **options)
         self.limit = window(self.tokenizer, self.model.config)
-        self._batch_tokens = memory.batch_tokens(self.model, on_cpu=2048)
+        self._batch_tokens = generation_tokens(self.model)
         asked = self.model.generation_config.to_dict()
         ends = asked["eos_token_id"]
         self._ends = set(ends if isinstance(ends, list) else [ends]) | {self.tokenizer.eos_token_id}

@@ -10,16 +10,18 @@ from typing import Any
 import torch
 from transformers import AutoModelForMaskedLM
 
-from augcheck.augment.methods import english, memory
+from augcheck.augment.methods import english
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import all_capitals, is_name, match_case, with_articles
 from augcheck.errors import require, some
 from augcheck.nn import families, packed
 from augcheck.nn.batching import by_length
+from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.hardware import detect
 from augcheck.nn.loading import fetching, load_tokenizer, window
 
 _CANDIDATES = 20
+_CPU_BATCH_TOKENS = 2048
 # The modules that make up each family's masked-language head, in order.
 _HEADS = {
     "bert": ["cls"],
@@ -72,7 +74,7 @@ class Filler:
         self.tokenizer = load_tokenizer(name)
         require(self.tokenizer.mask_token, f"{name} has no mask token. Name a masked language model such as BERT.")
         self.model = _load_with_head(name, precision)
-        self.batch_tokens = memory.batch_tokens(self.model, on_cpu=2048)
+        self.batch_tokens = inference_tokens(_CPU_BATCH_TOKENS, self.model.device.type)
         self.limit = window(self.tokenizer, self.model.config)
         self.fast = families.has_walk(self.model.config) and self.model.config.model_type in _HEADS
         words = {
