@@ -9,11 +9,12 @@ import random
 import statistics
 import string
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from timing import HERE, ROOT, WarmProcess, header, ratio, row, sample, timed, write_splits
+from timing import HERE, ROOT, WarmProcess, header, ratio, row, run_script, sample, timed, write_splits
 
 from augcheck import cli
 from augcheck.data.corpus import Example
@@ -45,6 +46,7 @@ def parse(argv=None):
     )
     parser.add_argument("--scale", type=int, default=1, help="Multiplies the number of rows.")
     parser.add_argument("--with_startup", action="store_true", help="Time each command in a new process.")
+    parser.add_argument("--profile", action="store_true", help="Only say how much of our time is matrix products.")
     return parser.parse_args(argv)
 
 
@@ -89,13 +91,39 @@ def find_models(args, inputs, folder):
     return {name: build(name, texts, folder) for name in args.models}
 
 
-def compare(runners, model, parts, batch, precision):
-    """Return our seconds and the rival's."""
+@contextmanager
+def commands(model, parts, batch, precision):
+    """Provide our command and the rival's."""
     with tempfile.TemporaryDirectory() as folder:
         flags = [*write_splits(Path(folder), parts), "--model", model, "--precision", precision]
         flags += "--num_train_epochs", 1, "--learning_rate", 2e-5, "--per_device_train_batch_size", batch
-        ours, rival = runners
-        return ours(ROOT / "run_finetune.py", *flags, "--output_dir", folder), rival(HERE / "plain_trainer.py", *flags)
+        yield [ROOT / "run_finetune.py", *flags, "--output_dir", folder], [HERE / "plain_trainer.py", *flags]
+
+
+def compare(runners, *setting):
+    """Return our seconds and the rival's."""
+    with commands(*setting) as both:
+        return [run(*command) for run, command in zip(runners, both, strict=True)]
+
+
+def share_of_products(*setting):
+    """Return the share of our time on a CPU that goes to the linear layers' matrix products."""
+    from torch.profiler import ProfilerActivity, profile
+
+    with commands(*setting) as (ours, _), profile(activities=[ProfilerActivity.CPU]) as profiler:
+        seconds = run_script(list(map(str, ours)))
+    products = [event for event in profiler.key_averages() if event.key in ("aten::mm", "aten::addmm")]
+    return sum(event.self_cpu_time_total for event in products) / 1e6 / seconds
+
+
+def print_profile(args, inputs, models):
+    precision = args.precision[0]
+    share_of_products(next(iter(models.values())), splits(inputs["short"], 8), 4, precision)  # pays for the imports
+    header("model", "input", "in matrix products")
+    for (name, model), kind in product(models.items(), args.inputs):
+        batch, steps = SIZES["cpu"][kind]
+        share = share_of_products(model, splits(inputs[kind], batch * steps * args.scale), batch, precision)
+        row(name, kind, f"{share:.0%}")
 
 
 def print_tables(args, inputs, models):
@@ -129,7 +157,8 @@ def main():
     cli.quieten_libraries()
     inputs = load_inputs(args)
     with tempfile.TemporaryDirectory() as folder:
-        print_tables(args, inputs, find_models(args, inputs, Path(folder)))
+        show = print_profile if args.profile else print_tables
+        show(args, inputs, find_models(args, inputs, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -5,16 +5,15 @@ tell how long a shell loop would take for a single pass over the fine-tuned mode
 """
 
 import argparse
-import csv
 import json
+import re
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import psutil
-from sklearn.metrics import f1_score
-from timing import HERE, header, ratio, row, timed, write_splits
+from timing import HERE, header, macro_f1, ratio, read_rows, row, timed, write_splits
 
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
@@ -29,7 +28,7 @@ parser.add_argument("--loop", action="store_true")
 
 
 def run_study(file, folder):
-    """Its seconds, and the most memory that the command and its workers held together, in GB."""
+    """Return its seconds, and the most memory that the command and its workers held together, in GB."""
     folder.mkdir(parents=True)
     started, peak = time.perf_counter(), 0
     with (folder / "log.txt").open("w") as log:
@@ -42,11 +41,6 @@ def run_study(file, folder):
             except psutil.Error:  # it is still running, or a worker has just ended
                 continue
     return time.perf_counter() - started, peak / 1e9
-
-
-def read(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def loop_seconds(file, folder):
@@ -64,19 +58,19 @@ def loop_seconds(file, folder):
 
 
 args = parser.parse_args()
-header("file", "minutes", "GB", "model", "method", "gain at most", "F1 claimed", "F1 outside", "arms by model")
+header("file", "plan", "minutes", "GB", "model", "method", "gain at most", "F1 claimed", "F1 outside", "arms by model")
 for path in args.files:
     study_dir = args.output_dir / path.stem
     seconds, gigabytes = run_study(path, study_dir)
     (answer,) = json.loads((study_dir / "report/answer.json").read_text())
     files = "--input_file", path.with_suffix(".outside.csv"), "--output_file", study_dir / "outside.csv"
     timed("-m", "augcheck", "predict", "--model", study_dir / "best/model", *files)
-    rows = read(study_dir / "outside.csv")
-    f1 = f1_score([each["label"] for each in rows], [each["prediction"] for each in rows], average="macro")
-    models = [each["model"] for each in read(study_dir / "report/verdicts.csv")]
+    f1 = macro_f1(study_dir / "outside.csv")
+    models = [each["model"] for each in read_rows(study_dir / "report/verdicts.csv")]
     arms = ", ".join(str(models.count(entrant.model)) for entrant in read_design(study_dir).entrants)
     found = answer["model"], answer["method"], 100 * answer["gain_at_most"], f"{answer['f1']:.3f}", f"{f1:.3f}", arms
-    row(path.stem, seconds / 60, gigabytes, *found)
+    planned = re.search("Time: about (.*),", (study_dir / "log.txt").read_text())[1]
+    row(path.stem, planned, seconds / 60, gigabytes, *found)
     if args.loop:
         each, runs = loop_seconds(path, study_dir)
         print(f"A loop of {runs} stock runs at {each:.1f} s each takes {ratio(runs * each / seconds)} as long.")

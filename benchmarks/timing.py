@@ -51,10 +51,10 @@ class WarmProcess(ProcessPoolExecutor):
         super().__init__(1, multiprocessing.get_context("spawn"))
 
     def __call__(self, *command: object) -> float:
-        return self.submit(_run_script, list(map(str, command))).result()
+        return self.submit(run_script, list(map(str, command))).result()
 
 
-def _run_script(argv: list[str]) -> float:
+def run_script(argv: list[str]) -> float:
     sys.argv, output, status = argv, io.StringIO(), None
     started = time.perf_counter()
     with redirect_stdout(output), redirect_stderr(output):
@@ -88,6 +88,19 @@ def write_splits(folder: Path, parts: Iterable[Sequence[Example]]) -> list[objec
     """The data flags for these train, validation and test rows, which rival and product both take."""
     named = zip(("train", "validation", "test"), parts, strict=True)
     return [flag for name, rows in named for flag in (f"--{name}_file", write_examples(folder / f"{name}.csv", rows))]
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def macro_f1(path: Path) -> float:
+    """Score a file that has the columns label and prediction."""
+    from sklearn.metrics import f1_score
+
+    rows = read_rows(path)
+    return f1_score([each["label"] for each in rows], [each["prediction"] for each in rows], average="macro")
 
 
 def row(*cells: object) -> None:
