@@ -1,4 +1,4 @@
-# The paper's grid at the size of two CPU cores: the study behind docs/results.md.
+# The paper's grid under its own protocol, with a model small enough for two CPU cores.
 tasks: [mrpc, sick, sst2]
 model: [google/bert_uncased_L-2_H-128_A-2]
 stopping: patience
