@@ -151,7 +151,7 @@ def test_batches_on_a_gpu_follow_its_free_memory(monkeypatch):
         config = Qwen2Config(hidden_size=1536, num_hidden_layers=28)
         return generation_tokens(SimpleNamespace(device=torch.device(device), dtype=torch.bfloat16, config=config))
 
-    assert budget("cuda", 2) < budget("cpu", 2) == 3072 < budget("cuda", 16) < budget("cuda", 70)
+    assert budget("cuda", 2) < budget("cpu", 2) == 2048 < budget("cuda", 16) < budget("cuda", 70)
 
 
 def test_real_prompted_models():

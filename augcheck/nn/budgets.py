@@ -9,9 +9,7 @@ _USABLE = 0.85  # of a card's memory
 _BYTES_PER_WEIGHT = 18  # the weight, its gradient, AdamW's two moments, and a copy in half precision
 _BYTES_PER_UNIT = 100  # kept for the backward pass, for each token, layer and unit of the model's width
 _STORES_SCORES = ("deberta", "mpnet", "xlnet", "t5")  # these also keep their attention scores, which doubles that
-# Each decoding step reads all of a model's weights, whatever the rows. Larger batches would be quicker still, but a
-# base model's keys and values for this many tokens already take about 400 MB.
-_HOST_GENERATION_TOKENS = 3072
+_HOST_GENERATION_TOKENS = 2048  # a base model's keys and values for these take about 300 MB
 _FEWEST_GENERATION_TOKENS, _MOST_GENERATION_TOKENS = 256, 131_072
 
 

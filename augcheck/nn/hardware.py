@@ -101,9 +101,14 @@ def tune_process() -> None:
 
 
 def release_memory() -> None:
-    """Hand back what a model has left free. After `tune_process`, glibc would keep it for good."""
+    """Hand back what a model has left free."""
     gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    trim_heap()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+
+
+def trim_heap() -> None:
+    """Hand the heap's free pages back to the system. After `tune_process`, glibc would keep them for good."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

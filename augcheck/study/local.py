@@ -14,6 +14,8 @@ from augcheck import cli
 from augcheck.console import console
 from augcheck.study.jobs import Done, Errors, Job, MayStart, runner
 
+_SECONDS_BETWEEN_TRIMS = 5
+
 
 class LocalExecutor:
     def __init__(self, workers: int, threads: int, gpus: Sequence[str]) -> None:
@@ -90,3 +92,13 @@ def _start_worker(study_process: int) -> None:
 
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
     tune_process()
+    threading.Thread(target=_keep_the_heap_small, daemon=True).start()
+
+
+def _keep_the_heap_small() -> None:
+    """Batches of ever new sizes leave gaps in the heap, which add up to hundreds of megabytes within one job."""
+    from augcheck.nn.hardware import trim_heap
+
+    while True:
+        time.sleep(_SECONDS_BETWEEN_TRIMS)
+        trim_heap()
