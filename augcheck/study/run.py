@@ -33,17 +33,18 @@ def carry_out(study: Study, command: str = "") -> StudyResult:
         for workspace in study.workspaces.values():
             workspace.settings = replace(workspace.settings, study=unchecked)
         describe.precheck(study)
-        say("\n".join([*describe.describe(study), _work_ahead(study)]))
+        say("\n".join([*describe.describe(study), _work_ahead(study, Ledger(study))]))
         return StudyResult()
 
     _check_folder(study)
     describe.precheck(study)
     executor = _executor(study)
-    say("\n".join([*describe.describe(study), _work_ahead(study)]))
+    ledger = Ledger(study)
+    say("\n".join([*describe.describe(study), _work_ahead(study, ledger)]))
     describe.download(study)
     _commit_to_design(study)
     try:
-        return Conductor(study, Ledger(study), executor, command).run()
+        return Conductor(study, ledger, executor, command).run()
     finally:
         executor.close()
 
@@ -84,10 +85,12 @@ def _commit_to_design(study: Study) -> None:
         write_design(study.design, folder)
 
 
-def _work_ahead(study: Study) -> str:
+def _work_ahead(study: Study, ledger: Ledger) -> str:
     args, budget = study.settings.study, Budget(study)
     keys = scheduler.likely_runs(study.design)
-    jobs = Ledger(study).jobs_for(keys)  # a ledger of its own, since a race may never ask for some of these runs
+    if args.seeds is None:
+        ledger = Ledger(study)  # a race may never ask for some of these runs, and then they must stay out of its report
+    jobs = ledger.jobs_for(keys)
     seconds = budget.whole_command(jobs)
     if args.seeds is None:
         work = f"The arms race until the answer is decided, for at most {args.time_budget:g} min."
