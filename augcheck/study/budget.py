@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 
 from augcheck.arms import BASELINE_ARM
-from augcheck.learners.spec import Kind
 from augcheck.study import costs
 from augcheck.study.design import RunKey
 from augcheck.study.jobs import BestJob, Job, RunsJob, StrengthJob
@@ -14,7 +13,7 @@ from augcheck.study.workspace import Workspace
 
 _REPORT_SECONDS = 12  # the last report, and the start and the end of the command
 _MOST_RESERVED = 0.4  # of the budget, for the recommended model and the strength scores
-_BUSY_SHARE = 0.85  # of its time, a worker computes; otherwise it starts up, or waits for a round to end
+_BUSY_SHARE = 0.85  # of their time, several workers compute; otherwise they start up, or wait for a round to end
 
 
 class Budget:
@@ -42,7 +41,8 @@ class Budget:
             slowest_model = list(workspace.learners)[-1]
             work += self.estimate(BestJob(workspace, slowest_model, BASELINE_ARM))
             work += self.estimate(StrengthJob(workspace, list(workspace.methods)))
-        return _REPORT_SECONDS + work / self._study.workers / _BUSY_SHARE
+        workers = self._study.workers
+        return _REPORT_SECONDS + work / max(1, workers * _BUSY_SHARE)
 
     def reserve_for(self, closing_jobs: list[Job]) -> None:
         """Keep back the time of the jobs that end every command."""
@@ -83,8 +83,9 @@ class Budget:
             )
             return 4 + rows * tokens * sum(per_token.get(metric, 0) for metric in strength.metrics) / speed.flops
         if not isinstance(job, RunsJob):
-            rows = len(workspace.corpus.train)
-            return 3 + costs.run_seconds(workspace.learners[job.model], 1, rows, rows, 0, tokens, speed)
+            count = len(workspace.corpus.train)  # a fine-tuned model embeds them all once, to start its head
+            size = costs.RunSize(fits=1, train_rows=count, copies=0, new_rows=count, test_rows=count)
+            return 3 + costs.run_seconds(workspace.learners[job.model], size, tokens, speed)
 
         seconds = sum(self._run_seconds(workspace, key, tokens) for key in job.keys)
         if job.method in workspace.methods:
@@ -100,10 +101,10 @@ class Budget:
         rows, tested = len(splits[0].train), sum(len(split.test) for split in splits)
         method = workspace.methods.get(key.arm.method)
         copies = 0 if key.arm == BASELINE_ARM else method.copies(workspace.settings.options) if method else 1
-        new_rows = max(rows, tested) * copies
-        if learner.kind is not Kind.FROZEN or key.arm == BASELINE_ARM:  # a frozen encoder's baseline embeds the rest
-            new_rows += tested if len(splits) > 1 else rows + tested
-        return costs.run_seconds(learner, len(splits), rows, new_rows, copies, tokens, self._speed)
+        trained, originals = (rows, rows + tested) if len(splits) == 1 else (max(rows, tested), max(rows, tested))
+        new_rows = originals if key.arm == BASELINE_ARM else trained * copies
+        size = costs.RunSize(len(splits), rows, copies, new_rows, tested)
+        return costs.run_seconds(learner, size, tokens, self._speed)
 
 
 def _kind(job: Job) -> object:

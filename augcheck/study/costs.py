@@ -61,21 +61,27 @@ def method_seconds(method: Method, options: MethodOptions, rows: float, tokens: 
     return seconds + _LOAD_SECONDS * (1 + len(models))
 
 
-def run_seconds(
-    learner: LearnerSpec, fits: int, train_rows: int, new_rows: float, copies: int, tokens: float, speed: Speed
-) -> float:
-    """`new_rows` are the rows that the run has to embed, and `copies` the augmented rows for each original."""
+@dataclass(frozen=True)
+class RunSize:
+    fits: int
+    train_rows: int  # of one fit, without copies
+    copies: int  # of each row
+    new_rows: int  # that no earlier run has embedded
+    test_rows: int  # of all fits
+
+
+def run_seconds(learner: LearnerSpec, size: RunSize, tokens: float, speed: Speed) -> float:
+    fits, train_rows, copies, new_rows = size.fits, size.train_rows, size.copies, size.new_rows
     linear = fits * (0.1 + train_rows * (1 + copies) / 4_000)
     if learner.kind is Kind.TFIDF:
         return linear + new_rows * tokens / 1e5
-    embedding = _LOAD_SECONDS + new_rows * tokens * sum(map(forward_flops, learner.models)) / speed.flops
     if learner.kind is Kind.FROZEN:
-        return linear + embedding
+        return linear + _LOAD_SECONDS + new_rows * tokens * sum(map(forward_flops, learner.models)) / speed.flops
 
-    layers, per_layer = _shape(learner.models[0])
+    depth, per_layer = _shape(learner.models[0])
+    layers = min(learner.hyper.trained_layers or depth, depth)
     batch = learner.settings()["batch_size"]
     if learner.kind is Kind.STEPS:
-        layers = min(learner.hyper.trained_layers or layers, layers)
         steps = float(learner.steps(train_rows))
     else:
         epoch = train_rows * (1 + copies) / batch
@@ -83,7 +89,9 @@ def run_seconds(
         steps = min(steps, (learner.hyper.num_train_epochs or steps) * max(epoch, 1))
     # The backward pass costs two forward ones, and the optimiser as much as about 80 tokens.
     step = layers * ((batch * tokens + 80) * 3 * per_layer / speed.flops + speed.layer_seconds)
-    return embedding + fits * steps * step
+    # New rows go once through the fixed layers, and test rows through the trained ones.
+    inference = (new_rows * (depth - layers) + size.test_rows * layers) * tokens * per_layer / speed.flops
+    return _LOAD_SECONDS + inference + fits * steps * step
 
 
 def in_words(seconds: float) -> str:
