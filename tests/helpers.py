@@ -1,7 +1,9 @@
 import csv
+import functools
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -50,7 +52,9 @@ def logits(results="results"):
 
 def start(*command, **env):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(list(map(str, command)), env=ENV | env, **pipes)
+    # A shell makes its background jobs ignore Ctrl-C, and the command would inherit that.
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(list(map(str, command)), env=ENV | env, preexec_fn=hear_ctrl_c, **pipes)
 
 
 def finish(process, status=0):
