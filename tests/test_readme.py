@@ -63,7 +63,7 @@ def test_the_results_page_shows_the_committed_scores(call, capsys):
     assert f"All {len(read_csv('report/scores.csv'))} runs finished" in (page := (ROOT / "docs/results.md").read_text())
     runpy.run_path(str(folder / "tables.py"), run_name="__main__")
     tables = capsys.readouterr().out.strip().split("\n\n")
-    assert len(tables) == 4 and [table for table in tables if table not in page] == []
+    assert len(tables) == 6 and [table for table in tables if table not in page] == []
 
 
 def test_the_recipes_run(call, data):

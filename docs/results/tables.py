@@ -1,22 +1,21 @@
 """Print the tables of docs/results.md from the CSV files in this folder."""
 
-import statistics
+import csv
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from scipy import stats
 
-from augcheck.arms import BASELINE, NO_METHOD, ONE_STEP, STRATEGIES, TWO_STEP
+from augcheck.arms import BASELINE, BASELINE_ARM, CONTROL, ONE_STEP, STRATEGIES, TWO_STEP, Arm
 from augcheck.report import imported
-from augcheck.report.advice import points
 from augcheck.report.analysis import Report, analyse
-from augcheck.report.correlations import POOLED
 from augcheck.report.tables import estimate_text
-from augcheck.report.verdicts import Comparison, method_order, percent
+from augcheck.report.verdicts import Comparison, method_order
 
 HERE = Path(__file__).parent
-FRACTIONS = 1.0, 0.5, 0.1
+TASKS = {"mrpc": "MRPC", "sick": "SICK", "sst2": "SST-2"}
 # The BERT columns of Table 2 in Okimura et al. (2022): sbert, bleu and bertscore.
 PAPER_TABLE2 = {
     ("mrpc", ONE_STEP): (0.5540, 0.6574, 0.4879),
@@ -26,92 +25,117 @@ PAPER_TABLE2 = {
     ("sst2", ONE_STEP): (0.5897, 0.2015, 0.4524),
     ("sst2", TWO_STEP): (-0.4152, -0.2712, -0.4342),
 }
+Verdicts = dict[tuple[str, Arm], dict[str, str]]  # the rows of verdicts.csv, by task and arm
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def table1(ours: Report, paper: Report) -> str:
-    means = {key[1:]: score.f1 for key, score in ours.scores["mean over 3 tasks"].items()}
-    theirs = {key[1:]: score.f1 for key, score in paper.scores["mean"].items() if key[0] == "bert-large"}
-    columns = [(fraction, strategy) for strategy in STRATEGIES for fraction in FRACTIONS]
-
-    def cell(fraction: float, strategy: str, method: str) -> str:
-        key = (fraction, BASELINE, NO_METHOD) if method == NO_METHOD else (fraction, strategy, method)
-        return f"{means[key]:.3f}" + (f" ({theirs[key]:.3f})" if key in theirs else "")
-
-    methods = [NO_METHOD, *sorted({key[2] for key in means} - {NO_METHOD}, key=method_order)]
-    return markdown(
-        ["Method", *(f"{strategy}, {percent(fraction)}" for fraction, strategy in columns)],
-        ([BASELINE if m == NO_METHOD else f"`{m}`", *(cell(*column, m) for column in columns)] for m in methods),
-    )
+def points(f1: float | str) -> str:
+    return f"{round(100 * float(f1), 1) + 0:+.1f}".replace("-", "−")
 
 
-def table2(ours: Report) -> str:
-    cells = defaultdict(list)
-    for correlation in ours.correlations:
-        if correlation.fraction == POOLED and correlation.pearson:
-            cells[correlation.task, correlation.strategy].append(estimate_text(correlation.pearson))
-    return markdown(
-        ["Task", "Strategy", "sbert", "bleu", "bertscore", "Paper"],
-        (
-            [*key, *cells[key], ", ".join(f"{r:+.2f}".replace("-", "−") for r in theirs)]
-            for key, theirs in PAPER_TABLE2.items()
-        ),
-    )
+def read(name: str) -> list[dict[str, str]]:
+    with (HERE / name).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
-def contrasts(comparison: Comparison) -> Iterator[dict[str, float]]:
-    """For each seed, differences between means over the twelve methods."""
-    for seed, baseline in comparison.baseline.items():
-
-        def mean(strategies: Sequence[str], control: bool = False, seed: int = seed) -> float:
-            arms = (a for a in comparison.arms if a.arm.strategy in strategies and a.arm.is_control == control)
-            return statistics.fmean(arm.runs[seed].f1 for arm in arms)
-
-        yield {
-            "Methods − baseline": mean(STRATEGIES) - baseline.f1,
-            "Methods − `copy`": mean(STRATEGIES) - mean(STRATEGIES, control=True),
-            "2-step − 1-step": mean([TWO_STEP]) - mean([ONE_STEP]),
-        }
-
-
-def with_interval(values: Sequence[float]) -> str:
-    low, high = stats.ttest_1samp(values, 0).confidence_interval()
-    return f"{points(statistics.fmean(values))} ({points(low)} to {points(high)})"
-
-
-def summary(ours: Report) -> str:
+def ruled_out(ours: Report, verdicts: Verdicts) -> str:
     rows = []
-    for fraction in FRACTIONS:
-        comparisons = [c for c in ours.comparisons if c.fraction == fraction]
-        units = [unit for comparison in comparisons for unit in contrasts(comparison)]
-        deltas = [d.delta for c in comparisons for result, d in c.paired() if not result.arm.is_control]
+    for comparison in ours.comparisons:
+        own = [row for (task, _), row in verdicts.items() if task == comparison.task]
+        found = [row["verdict"] for row in own]
+        bounds = [[row["gain_at_most"] for row in own if row["strategy"] == strategy] for strategy in STRATEGIES]
         rows.append(
             [
-                percent(fraction),
-                str(len(comparisons[0].baseline)),
-                f"{sum(delta > 1e-9 for delta in deltas)} of {len(deltas)}",
-                *(with_interval([unit[name] for unit in units]) for name in units[0]),
+                TASKS[comparison.task],
+                f"{fmean(run.f1 for run in comparison.baseline.values()):.3f}",
+                *(str(found.count(verdict)) for verdict in ("helps", "hurts", "unclear")),
+                *(points(max(map(float, each))) if all(each) else "no bound" for each in bounds),
             ]
         )
-    return markdown(["Rows", "Seeds", "Arms above the baseline", *units[0]], rows)
+    return markdown(["Task", "Baseline F1", "Help", "Hurt", "Unclear", "1-step gains at most", "2-step"], rows)
 
 
-def by_task(ours: Report) -> str:
-    cells = defaultdict(list)
-    for c in sorted(ours.comparisons, key=lambda c: -c.fraction):
-        gain = statistics.fmean(unit["Methods − baseline"] for unit in contrasts(c))
-        cells[c.task].append(f"{statistics.fmean(run.f1 for run in c.baseline.values()):.3f}, {points(gain)}")
-    return markdown(["Task", *map(percent, FRACTIONS)], ([task, *row] for task, row in cells.items()))
+def papers_gains() -> dict[Arm, float]:
+    """Return the change in BERT-large's F1 at 10% of the rows, as the mean over the three tasks."""
+    rows = [row for row in read("paper_table1.csv") if (row["model"], row["fraction"]) == ("bert-large", "0.1")]
+    f1 = {Arm(row["strategy"], row["method"]): float(row["f1"]) for row in rows}
+    return {arm: score - f1[BASELINE_ARM] for arm, score in f1.items() if arm != BASELINE_ARM}
+
+
+def mean_gain(comparison: Comparison, strategy: str, seed: int) -> float | None:
+    """Return the mean over the methods, or None if the strategy did not run with this seed."""
+    runs = [result.runs.get(seed) for result in comparison.arms if result.arm.strategy == strategy]
+    if not all(runs):
+        return None
+    return fmean(run.f1 for run in runs if run) - comparison.baseline[seed].f1
+
+
+def contrasts(ours: Report) -> str:
+    """Each task with each seed is one observation."""
+    observed = defaultdict(list)
+    for comparison in ours.comparisons:
+        for seed in comparison.baseline:
+            one, two = (mean_gain(comparison, strategy, seed) for strategy in STRATEGIES)
+            if one is not None:
+                observed["1-step − baseline"].append(one)
+            if one is not None and two is not None:
+                observed["2-step − baseline"].append(two)
+                observed["2-step − 1-step"].append(two - one)
+    one, two = (fmean(gain for arm, gain in papers_gains().items() if arm.strategy == s) for s in STRATEGIES)
+    rows = []
+    for (name, values), papers in zip(observed.items(), (one, two, two - one), strict=True):
+        low, high = stats.ttest_1samp(values, 0).confidence_interval()
+        rows.append([name, f"{points(fmean(values))} ({points(low)} to {points(high)})", points(papers)])
+    return markdown(["Mean over the twelve methods", "Ours", "Paper"], rows)
+
+
+def by_method(verdicts: Verdicts, strategy: str) -> str:
+    def cell(row: dict[str, str]) -> str:
+        interval = f" ({points(row['ci_low'])} to {points(row['ci_high'])})" if row["ci_low"] else ""
+        return points(row["delta"]) + interval
+
+    rows = []
+    for arm in sorted({arm for _, arm in verdicts if arm.strategy == strategy}, key=lambda a: method_order(a.method)):
+        own = [verdicts[task, arm] for task in TASKS]
+        mean = fmean(float(row["delta"]) for row in own)
+        rows.append([f"`{arm.method}`", *map(cell, own), points(mean), points(papers_gains()[arm])])
+    return markdown([strategy, *TASKS.values(), "Mean", "Paper"], rows)
+
+
+def correlations(ours: Report) -> str:
+    cells = defaultdict(dict)
+    for each in ours.correlations:
+        if each.pearson:
+            cells[each.task, each.strategy][each.metric] = estimate_text(each.pearson)
+    rows = []
+    for (task, strategy), theirs in PAPER_TABLE2.items():
+        papers = ", ".join(f"{r:+.2f}".replace("-", "−") for r in theirs)
+        rows.append([TASKS[task], strategy, *cells[task, strategy].values(), papers])
+    return markdown(["Task", "Strategy", "sbert", "bleu", "bertscore", "Paper"], rows)
+
+
+def longer_training() -> str:
+    scores = defaultdict(lambda: defaultdict(list))
+    for row in read("longer_training.csv"):
+        scores[row["protocol"]][BASELINE if row["strategy"] == BASELINE else row["method"]].append(float(row["f1"]))
+    methods = CONTROL, "word_deletion", "eda"
+    rows = []
+    for protocol, own in scores.items():
+        baseline = fmean(own[BASELINE])
+        rows.append([protocol, f"{baseline:.3f}", *(points(fmean(own[method]) - baseline) for method in methods)])
+    return markdown(["Protocol", "Baseline F1", *(f"`{method}`" for method in methods)], rows)
 
 
 def main() -> None:
     scores = imported.read_scores(str(HERE / "scores.csv"), "utf-8")
     imported.add_strength(scores, str(HERE / "strength.csv"), "utf-8")
-    ours, paper = analyse(scores), analyse(imported.read_scores(str(HERE / "paper_table1.csv"), "utf-8"))
-    print(summary(ours), by_task(ours), table1(ours, paper), table2(ours), sep="\n\n")
+    ours = analyse(scores)
+    verdicts = {(row["task"], Arm(row["strategy"], row["method"])): row for row in read("verdicts.csv")}
+    tables = [ruled_out(ours, verdicts), contrasts(ours), *(by_method(verdicts, strategy) for strategy in STRATEGIES)]
+    print(*tables, correlations(ours), longer_training(), sep="\n\n")
 
 
 if __name__ == "__main__":
