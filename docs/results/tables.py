@@ -1,6 +1,7 @@
 """Print the tables of docs/results.md from the CSV files in this folder."""
 
 import csv
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -52,7 +53,7 @@ def ruled_out(ours: Report, verdicts: Verdicts) -> str:
                 TASKS[comparison.task],
                 f"{fmean(run.f1 for run in comparison.baseline.values()):.3f}",
                 *(str(found.count(verdict)) for verdict in ("helps", "hurts", "unclear")),
-                *(points(max(map(float, each))) if all(each) else "no bound" for each in bounds),
+                *(points(math.ceil(1000 * max(map(float, each))) / 1000) for each in bounds),  # a bound rounds up
             ]
         )
     return markdown(["Task", "Baseline F1", "Help", "Hurt", "Unclear", "1-step gains at most", "2-step"], rows)
