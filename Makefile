@@ -1,14 +1,23 @@
-# Each target creates .venv and fetches what it needs.
+# Each target creates .venv and fetches what it needs. PYTHON only has to be able to install uv.
+#   make install TORCH=cpu                          the small build of torch, for a machine without a GPU
+#   make install TORCH=cu126 PYTHON_VERSION=3.14    for a V100
 PYTHON ?= python3
+PYTHON_VERSION ?= $(shell cat .python-version)
+TORCH ?=
 BIN := .venv/bin
+UV := .venv-uv/bin/uv
 
 .PHONY: install demo test lint test-slurm test-install gpu
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml requirements.txt constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet uv
+
+.venv/.installed: pyproject.toml requirements.txt .python-version | $(UV)
+	test -x $(BIN)/python || $(UV) venv --quiet --seed --python $(PYTHON_VERSION) .venv
+	$(UV) pip install --quiet --python .venv --compile-bytecode $(if $(TORCH),--torch-backend $(TORCH)) --editable '.[dev]'
 	$(BIN)/python -m augcheck.resources
 	touch $@
 

@@ -5,6 +5,8 @@ python run_augment.py --train_file reviews.csv --method all --preview 5
 python run_augment.py --train_file reviews.csv --method 'eda(rate=0.05,num_copies=4)' --output_file rows.csv
 """
 
+__lazy_modules__ = ["augcheck.nn.hardware", "augcheck.runs.selection"]
+
 from pathlib import Path
 
 from augcheck import cli, store
@@ -19,6 +21,8 @@ from augcheck.data.corpus import Corpus, Example
 from augcheck.data.load import load_corpus
 from augcheck.data.writing import check_writable, write_table
 from augcheck.errors import require
+from augcheck.nn.hardware import tune_process
+from augcheck.runs.selection import for_export
 
 
 def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
@@ -37,8 +41,6 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
         say(f"--protect {phrase!r} matches no row.")
 
     if not args.dry_run and any(todo[method] and method.models(options) for method in methods):
-        from augcheck.nn.hardware import tune_process  # it imports torch, which the other methods do without
-
         tune_process()
 
     sets = []
@@ -57,8 +59,6 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
             say(run.summary(sets[-1]))
 
     if args.output_file and sets:
-        from augcheck.runs.selection import for_export  # it imports SciPy, which making sets does without
-
         copies = {
             method.name: for_export(made.copies_of(corpus.train, corpus), corpus, method.balance, method.filter)
             for method, made in zip(methods, sets, strict=True)

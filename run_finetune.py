@@ -6,6 +6,8 @@ accelerate launch run_finetune.py --model gpt2-medium --task mrpc --stage1_data 
 python run_finetune.py --model tfidf --train_file reviews.csv --folds 5                          # as in a study
 """
 
+__lazy_modules__ = ["augcheck.nn.hardware"]
+
 from pathlib import Path
 
 from augcheck import cli, store
@@ -18,6 +20,7 @@ from augcheck.data.splits import Splitter
 from augcheck.finetune import metrics
 from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags
 from augcheck.learners.spec import resolve_learner
+from augcheck.nn.hardware import tune_process
 from augcheck.runs import sources
 from augcheck.runs.arguments import RunArguments
 from augcheck.runs.execute import Runner
@@ -42,8 +45,6 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
         say(f"{len(lacking):,} training rows have no copy in this older set. run_augment.py makes it anew.")
 
     if learner.models:
-        from augcheck.nn.hardware import tune_process  # it imports torch, which TF-IDF does without
-
         tune_process()
     results = Runner(say).run(plan, run.save_model)
     if results and extra_metrics:

@@ -4,11 +4,14 @@ python run_strength.py --augmented_data aug/* --output_dir results
 python run_strength.py --pairs_file pairs.csv --metrics bleu bertscore
 """
 
+__lazy_modules__ = ["augcheck.nn.hardware"]
+
 from pathlib import Path
 
 from augcheck import cli, store
 from augcheck.console import say
 from augcheck.errors import require
+from augcheck.nn.hardware import tune_process
 from augcheck.strength import run
 from augcheck.strength.arguments import StrengthArguments, StrengthOptions
 
@@ -21,8 +24,6 @@ def main(args: StrengthArguments, options: StrengthOptions) -> None:
         sources = [run.from_set(Path(folder)) for folder in args.augmented_data]
 
     if set(options.metrics) != {"bleu"}:  # BLEU alone needs no torch
-        from augcheck.nn.hardware import tune_process
-
         tune_process()
     signatures: dict[str, None] = {}
     for folder in run.score_sources(sources, options, args.precision, args.output_dir):

@@ -7,26 +7,31 @@
 The same command goes on from where it stopped, and with more time, seeds or methods runs only what is new.
 """
 
+__lazy_modules__ = [
+    "augcheck.nn.hardware",
+    "augcheck.predict",
+    "augcheck.study.arguments",
+    "augcheck.study.plan",
+    "augcheck.study.run",
+]
+
 import shlex
 import sys
 
 from augcheck import cli as commands
 from augcheck.errors import require, some
+from augcheck.nn.hardware import tune_process
+from augcheck.predict import USAGE, PredictArguments, label_file
+from augcheck.study.arguments import from_flags
+from augcheck.study.plan import load_corpora, plan_study
+from augcheck.study.run import carry_out
 
 
 def study() -> None:
-    from augcheck.study import arguments
-
     argv = sys.argv[1:]
-    settings = arguments.from_flags(argv, __doc__)
-
-    from augcheck.study.plan import load_corpora, plan_study
-    from augcheck.study.run import carry_out
-
+    settings = from_flags(argv, __doc__)
     planned = plan_study(settings, load_corpora(settings))
     if not planned.machine.is_cluster:
-        from augcheck.nn.hardware import tune_process
-
         tune_process()
     again = shlex.join(["augcheck", *(word for word in argv if word != "--overwrite")])
     failed = [f"[{name}]" for name in carry_out(planned, again).failures]
@@ -34,10 +39,7 @@ def study() -> None:
 
 
 def predict() -> None:
-    from augcheck import predict as command
-
-    parser = commands.parser_for([command.PredictArguments], command.__doc__)
-    command.main(commands.from_values(command.PredictArguments, vars(parser.parse_args(sys.argv[2:]))))
+    commands.call(label_file, [PredictArguments], sys.argv[2:], USAGE)
 
 
 def cli() -> None:

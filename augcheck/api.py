@@ -3,12 +3,14 @@
 The functions print nothing. Those that take rows give back what they were given: a `Dataset` or a `DataFrame`.
 """
 
+__lazy_modules__ = ["augcheck.study.run"]
+
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from datasets import Dataset, DatasetDict
@@ -18,26 +20,27 @@ from augcheck.augment import registry
 from augcheck.augment.arguments import MethodOptions
 from augcheck.augment.engine import Augmenter
 from augcheck.augment.run import augment_rows
-from augcheck.cli import typed_values
 from augcheck.console import quiet
 from augcheck.data import sources, tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus
 from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
+from augcheck.flags import typed_values
 from augcheck.learners.saved import load_classifier
 from augcheck.predict import with_predictions
 from augcheck.runs.selection import for_export
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
+from augcheck.study import arguments, plan
 from augcheck.study.result import StudyResult
+from augcheck.study.run import carry_out
 
 __all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
-_Options = TypeVar("_Options", MethodOptions, StrengthOptions)
-Rows: TypeAlias = Dataset | DataFrame
+type Rows = Dataset | DataFrame
 
 
-def _options(cls: type[_Options], given: Mapping[str, Any]) -> _Options:
+def _options[Options: (MethodOptions, StrengthOptions)](cls: type[Options], given: Mapping[str, Any]) -> Options:
     typed, strange = typed_values([cls], given)
     if strange:
         raise unknown("option", min(strange), [field.name for field in fields(cls)])
@@ -105,9 +108,6 @@ def run_study(
     **options: Any,
 ) -> StudyResult:
     """The `augcheck` command, on `dataset` or on what the data options name. Failed work is listed in the result."""
-    from augcheck.study import arguments, plan
-    from augcheck.study.run import carry_out  # it imports matplotlib, which the other functions do without
-
     settings = arguments.from_keywords({"output_dir": output_dir, **options})
     is_for_show = verbose or settings.study.dry_run or settings.study.preview
     with nullcontext() if is_for_show else quiet():

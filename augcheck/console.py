@@ -1,13 +1,17 @@
 """Terminal output. Everything printed is plain text: brackets in a user's row are never markup."""
 
+__lazy_modules__ = ["datasets.utils", "transformers.utils"]
+
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from datasets.utils import logging as datasets_logging
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from transformers.utils import logging as transformers_logging
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=os.environ.get("RANK", "0") != "0")
 _bar_shown: ContextVar[bool] = ContextVar("bar_shown", default=False)
@@ -23,30 +27,37 @@ def say(message: str) -> None:
     console.print(printable(message))
 
 
+def silence_libraries() -> Callable[[], None]:
+    """Turn off the libraries' notices and progress bars. Returns the function that puts them back."""
+    loggers = [
+        logging.getLogger(name) for name in ("datasets", "transformers", "huggingface_hub", "sentence_transformers")
+    ]
+    with_bars = [library for library in (datasets_logging, transformers_logging) if library.is_progress_bar_enabled()]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    for library in with_bars:
+        library.disable_progress_bar()
+
+    def restore() -> None:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        for library in with_bars:
+            library.enable_progress_bar()
+
+    return restore
+
+
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Print nothing, and let the libraries draw no progress bars."""
-    from datasets.utils import logging as datasets_logging
-    from transformers.utils import logging as transformers_logging
-
-    libraries = datasets_logging, transformers_logging
-    before = [(library.is_progress_bar_enabled(), library.get_verbosity()) for library in libraries]
-    encoders = logging.getLogger("sentence_transformers")
-    encoders_level = encoders.level
-    encoders.setLevel(logging.ERROR)
+    """Print nothing, and let the libraries print nothing."""
+    restore = silence_libraries()
     was_quiet, console.quiet = console.quiet, True
-    for library in libraries:
-        library.disable_progress_bar()
-        library.set_verbosity_error()
     try:
         yield
     finally:
         console.quiet = was_quiet
-        encoders.setLevel(encoders_level)
-        for library, (had_bars, verbosity) in zip(libraries, before, strict=True):
-            library.set_verbosity(verbosity)
-            if had_bars:
-                library.enable_progress_bar()
+        restore()
 
 
 @contextmanager

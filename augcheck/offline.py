@@ -1,10 +1,14 @@
 """Do not wait long for the Hub: go straight to the cache without a connection, and give up on a silent one."""
 
+__lazy_modules__ = ["huggingface_hub"]
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub import constants, get_session
 
 _SILENCE = 120  # seconds
 
@@ -12,7 +16,6 @@ _SILENCE = 120  # seconds
 @contextmanager
 def time_limited() -> Iterator[None]:
     """Give a timeout to the Hub client's requests that have none, which is all of them except file downloads."""
-    from huggingface_hub import get_session
 
     def limit(request: Any) -> None:
         given = request.extensions.get("timeout", {})
@@ -31,8 +34,6 @@ def time_limited() -> Iterator[None]:
 @contextmanager
 def offline_if_unreachable(name: str) -> Iterator[None]:
     """Wrap the loading of a model or dataset. Offline, the client would retry each file for half a minute."""
-    from huggingface_hub import constants
-
     switches: list[Any] = []
     if not (constants.HF_HUB_OFFLINE or Path(name).exists() or _hub_answers()):
         # datasets copies the setting when it is imported.
@@ -48,8 +49,6 @@ def offline_if_unreachable(name: str) -> Iterator[None]:
 
 
 def _hub_answers() -> bool:
-    from huggingface_hub import constants, get_session
-
     try:
         get_session().head(constants.ENDPOINT, timeout=10, follow_redirects=False)
     except Exception:  # whichever type its HTTP library raises

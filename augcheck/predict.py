@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from augcheck.cli import flag, from_values
 from augcheck.console import say
 from augcheck.data import files, outside
 from augcheck.data.arguments import DataArguments
@@ -15,7 +14,10 @@ from augcheck.data.corpus import Columns
 from augcheck.data.tables import Table
 from augcheck.data.writing import check_writable, write_table
 from augcheck.errors import require
+from augcheck.flags import flag, from_values
 from augcheck.learners.saved import SavedClassifier, load_classifier
+
+USAGE = __doc__
 
 
 @dataclass
@@ -35,7 +37,7 @@ class PredictArguments:
     precision: str = flag("fp32", "auto is quicker where half precision is native.", choices=["auto", "fp32"])
 
 
-def main(args: PredictArguments) -> None:
+def label_file(args: PredictArguments) -> None:
     require(args.input_file and args.output_file, "Give --input_file and --output_file.")
     source, target = Path(args.input_file or ""), Path(args.output_file or "")
     check_writable(target)

@@ -3,6 +3,8 @@
 `python -m augcheck.resources` fetches all of it ahead of time, as a cluster's login node may have to.
 """
 
+__lazy_modules__ = ["nltk"]
+
 import importlib.util
 import os
 import shutil
@@ -14,6 +16,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import nltk
 
 from augcheck import cli, store
 from augcheck.console import say
@@ -37,8 +41,6 @@ def nltk_package(name: str) -> Path:
     target = cache_dir() / "nltk_data" / name
     if target.is_dir():
         return target
-    import nltk
-
     for root in nltk.data.path:
         if (Path(root) / name).is_dir():
             return Path(root) / name

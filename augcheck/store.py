@@ -3,6 +3,8 @@
 Work in progress and locks have names that start with a dot, so `aug/*` matches finished folders only.
 """
 
+__lazy_modules__ = ["datasets"]
+
 import functools
 import hashlib
 import importlib.metadata
@@ -17,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from datasets import Dataset
 from filelock import FileLock
 
 from augcheck import __version__
@@ -273,8 +276,6 @@ def read_table(folder: Path) -> pa.Table:
 
 
 def write_table(table: pa.Table, folder: Path) -> None:
-    from datasets import Dataset
-
     # Without a fingerprint, datasets would pickle the whole table to make one.
     dataset = Dataset(table, fingerprint=os.urandom(8).hex())
     dataset.save_to_disk(str(folder), num_shards=None if len(table) else 1)  # with no shard it could not be loaded

@@ -36,7 +36,7 @@ def ours(model, file, folder):
     assert not errors, errors
     files = workspace.best_dir / "model", file.with_suffix(".outside.csv"), folder / "labelled.csv"
     with quiet():
-        predict.main(predict.PredictArguments(*map(str, files)))
+        predict.label_file(predict.PredictArguments(*map(str, files)))
     return seconds, macro_f1(folder / "labelled.csv")
 
 

@@ -1,5 +1,6 @@
-"""Installed outside the checkout, from the committed tree: `make test-install`."""
+"""Installed outside the checkout, from the committed tree: `make test-install [PYTHON_VERSION=3.14]`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -7,16 +8,19 @@ import pytest
 from helpers import BERT_TINY, ROOT, finish, runs, start
 
 pytestmark = pytest.mark.install
+UV = ROOT / ".venv-uv/bin/uv"
+PYTHON = os.environ.get("PYTHON_VERSION", sys.executable)
 
 
 def test_from_a_wheel_and_from_a_git_url(data):
     finish(start("git", "clone", "--quiet", ROOT, "clone"))
     finish(start(sys.executable, "-m", "build", "--outdir", "dist", "clone"))
-    finish(start(sys.executable, "-m", "venv", "env"))
+    finish(start(UV, "venv", "--seed", "--python", PYTHON, "env"))
     bin_ = Path("env/bin").resolve()
     for name, source in ("wheel", next(Path("dist").glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}"):
-        finish(start(bin_ / "pip", "uninstall", "--yes", "augcheck"))
-        finish(start(bin_ / "pip", "install", "--constraint", ROOT / "constraints.txt", source))
+        finish(start(UV, "pip", "install", "--python", "env", "--compile-bytecode", source))
+        finish(start(bin_ / "pip", "install", "--force-reinstall", "--no-deps", source))
+        finish(start(bin_ / "pip", "check"))
         training = *data, "--model", BERT_TINY, "--num_train_epochs", 1, "--stopping", "patience"
         aug, results = f"{name}/aug/word_paraphrase", f"{name}/results"
         for command in [

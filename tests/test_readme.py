@@ -43,7 +43,7 @@ def test_the_readmes_commands(call, tiny, data):
 
 
 def test_the_readme_has_the_install_line_and_the_docs_links_lead_somewhere():
-    assert V100_INSTALL in README
+    assert "\n".join(V100_INSTALL) in README
     for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
         targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
         assert [target for target in targets if not (page.parent / target).exists()] == []

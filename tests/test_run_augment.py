@@ -131,12 +131,17 @@ def test_bad_input_gets_one_line_before_any_work(call, data, flags, message):
     assert not Path("aug/copy").exists()
 
 
-def test_rule_based_methods_and_help_do_not_import_torch(data):
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+def test_rule_based_methods_help_and_tfidf_import_neither_torch_nor_transformers(call, data):
     commands = [["run_augment.py", *data, "--method", "copy", "char_substitution", "word_deletion", "aeda"]]
     commands += [[script, "--help"] for script in ("run_finetune.py", "run_strength.py", "augcheck/__main__.py")]
+    model = call("run_finetune", *data, "--model", "tfidf", "--save_model").out.split()[-1] + "/model"
+    commands.append(
+        ["augcheck/__main__.py", "predict", "--model", model, "--input_file", data[1], "--output_file", "o.csv"]
+    )
     for script, *flags in commands:
         imports = finish(start(sys.executable, "-X", "importtime", ROOT / script, *flags))
-        assert " augcheck.cli\n" in imports and " torch\n" not in imports
+        assert " augcheck.flags\n" in imports and " torch\n" not in imports and " transformers\n" not in imports
 
 
 def test_a_killed_method_leaves_nothing_finished_and_resumes(call):

@@ -41,8 +41,8 @@ def test_the_hub_route_on_local_files_with_the_hubs_schema(task, monkeypatch):
     for file, positives in zip(files.values(), made_up(task), strict=True):
         datasets.Dataset.from_list([row(i, positive) for i, positive in enumerate(positives)]).to_parquet(file)
 
-    def local(name, config, revision):
-        assert name == repository
+    def local(path, name, revision):
+        assert path == repository
         return real("parquet", data_files=files, cache_dir="cache")
 
     monkeypatch.setattr(datasets, "load_dataset", local)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from augcheck.cli import flag
 from augcheck.errors import require
+from augcheck.flags import flag
 
 MAX_COPIES = 1000
 

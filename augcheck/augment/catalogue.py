@@ -1,5 +1,7 @@
 """The table of methods. A new method is a function that returns an `Editor` or a `Writer`, and one entry here."""
 
+__lazy_modules__ = ["augcheck.augment.methods.masked", "augcheck.augment.methods.vectors"]
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 from augcheck import resources
 from augcheck.augment.llm import generate, paraphrase
 from augcheck.augment.methods import external, phrases, rules, summaries, synonyms, syntax, translation
+from augcheck.augment.methods.masked import bert_substitution, lm_substitution
+from augcheck.augment.methods.vectors import substitution
 from augcheck.augment.spans import Editor
 from augcheck.augment.writers import Writer
 
@@ -55,22 +59,16 @@ class Entry:
     shows_other_rows: bool = False  # whether a copy is made from more rows than its own source row
 
 
-# The modules of these three import torch, which takes seconds, so they are imported when the method is built.
+# The modules of these three import torch, which takes seconds, so their names are looked up when the method is built.
 def _w2v_substitution(rate: float, vectors: str | None) -> Editor:
-    from augcheck.augment.methods.vectors import substitution
-
     return substitution(rate, vectors)
 
 
 def _bert_substitution(rate: float, bert_model: str, augment_precision: str) -> Editor:
-    from augcheck.augment.methods.masked import bert_substitution
-
     return bert_substitution(rate, bert_model, augment_precision)
 
 
 def _lm_substitution(rate: float, lm_model: str, augment_precision: str) -> Editor:
-    from augcheck.augment.methods.masked import lm_substitution
-
     return lm_substitution(rate, lm_model, augment_precision)
 
 

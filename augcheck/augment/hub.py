@@ -1,11 +1,17 @@
 """Publish augmented sets as configs of one dataset repository, with a card."""
 
+__lazy_modules__ = ["datasets", "huggingface_hub", "huggingface_hub.errors"]
+
 import json
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+
+from datasets import load_from_disk
+from huggingface_hub import DatasetCard, HfApi, HfFileSystem
+from huggingface_hub.errors import HfHubHTTPError
 
 from augcheck import store
 from augcheck.data.augmented import AugmentedSet
@@ -39,8 +45,6 @@ def _talking_to(repo: str) -> Iterator[None]:
 
 def _despite_conflicts(commit: Callable[[], object]) -> None:
     """Try again when the Hub answers that another commit is under way (409) or came first (412)."""
-    from huggingface_hub.errors import HfHubHTTPError
-
     for pause in _PAUSES:
         try:
             commit()
@@ -61,9 +65,6 @@ def check_flags(repo: str | None, push: bool, public: bool) -> None:
 
 def push(sets: Sequence[AugmentedSet], corpus: Corpus, repo: str, public: bool) -> list[str]:
     """Push each set with its part of the card, and return the names of the configs."""
-    from datasets import load_from_disk
-    from huggingface_hub import HfApi
-
     api = HfApi()
     with _talking_to(repo):
         api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
@@ -87,8 +88,6 @@ def _config(made: AugmentedSet) -> str:
 
 def _describe(made: AugmentedSet, corpus: Corpus, repo: str) -> None:
     """Rewrite this config's section of the card, and keep the rest."""
-    from huggingface_hub import DatasetCard, HfApi, HfFileSystem
-
     api, config, info = HfApi(), _config(made), made.manifest.info
     head = api.dataset_info(repo).sha
     card = DatasetCard(HfFileSystem(skip_instance_cache=True).read_text(f"datasets/{repo}@{head}/README.md", "utf-8"))

@@ -1,10 +1,13 @@
 """The columns of an augmented set, and the counts that describe it."""
 
+__lazy_modules__ = ["datasets"]
+
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from datasets import ClassLabel, Features, List, Value
 
 from augcheck.augment.engine import Copy
 from augcheck.augment.llm.replies import plain
@@ -13,8 +16,6 @@ from augcheck.errors import require
 
 
 def as_table(corpus: Corpus, copies: Sequence[Copy], with_shown: bool) -> pa.Table:
-    from datasets import ClassLabel, Features, List, Value
-
     sources = [copy.source for copy in copies]
     label_types = {"class": ClassLabel(names=corpus.labels), "integer": Value("int64"), "string": Value("string")}
     columns: dict[str, tuple[Any, Sequence[Any]]] = {}

@@ -111,7 +111,7 @@ class Method:
                 for name in step.entry.language_data:
                     resources.fetch(name)
 
-    def with_settings(self, **settings: Any) -> "Method":
+    def with_settings(self, **settings: Any) -> Method:
         """The method with these settings. One that belongs to a step goes to the last step that takes it."""
         steps, shared = list(self.steps), {}
         for name, value in settings.items():

@@ -74,7 +74,7 @@ class Style(NamedTuple):
     tokenised: bool  # punctuation and clitics stand apart, as in MRPC and SST-2
 
     @classmethod
-    def of(cls, text: str) -> "Style":
+    def of(cls, text: str) -> Style:
         spaced = len(_SPACED.findall(text))
         return cls(text.islower(), spaced > 0 and spaced >= len(_UNSPACED.findall(text)))
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from augcheck.cli import flag
 from augcheck.errors import require
+from augcheck.flags import flag
 
 
 @dataclass

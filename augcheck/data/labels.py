@@ -69,7 +69,7 @@ def _listed(cell: str) -> list[Any]:
                 with warnings.catch_warnings(action="ignore"):
                     value = parse(cell)
                 break
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
     if isinstance(value, dict):
         if isinstance(value.get("choices"), list):  # Label Studio's flat exports

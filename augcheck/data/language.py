@@ -1,9 +1,12 @@
 """The language of a corpus, which decides the default encoders and the methods that apply."""
 
+__lazy_modules__ = ["py3langid.langid"]
+
 from collections import Counter
 from collections.abc import Sequence
 
 import regex
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from augcheck.data.corpus import Example
 
@@ -16,8 +19,6 @@ _NOT_LANGUAGE = regex.compile(r"https?://\S+|[@#]\w+|&\w+;|[^\p{L}\p{M}'’]+")
 
 def detect_language(examples: Sequence[Example]) -> str:
     """An ISO 639 code. A file that mixes English with much of another language counts as that other language."""
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
     classify = LanguageIdentifier.from_model_file(MODEL_FILE).classify  # the library's own would stay in memory
     sample = sorted(example.text[:300] for example in examples)[:: len(examples) // _SAMPLE_ROWS + 1]
     texts = [text for text in (_NOT_LANGUAGE.sub(" ", text).strip().lower() for text in sample) if text]

@@ -1,6 +1,10 @@
 """How large an input may be, and checks that refuse a larger one before it is held in memory."""
 
+__lazy_modules__ = ["numpy"]
+
 from collections.abc import Iterable
+
+import numpy as np
 
 from augcheck.errors import UserError
 
@@ -57,8 +61,6 @@ def check_json(chunks: Iterable[str], name: str) -> None:
 
     Only the brackets and commas outside strings are looked at, because a parser would build every row first.
     """
-    import numpy as np
-
     pending, quotes, depth = b"", 0, 0
     values, commas = 0, {1: 0, 2: 0}  # for each level, the commas so far in the list or object that is open
     for chunk in chunks:

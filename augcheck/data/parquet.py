@@ -1,7 +1,13 @@
 """A Parquet file as a table, read by pyarrow once its decoded size is known to be within the limits."""
 
+__lazy_modules__ = ["pyarrow", "pyarrow.compute", "pyarrow.parquet"]
+
 import json
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from augcheck.data import limits
 from augcheck.data.tables import Table, from_arrow
@@ -11,9 +17,6 @@ _BATCH_BYTES = 100_000_000
 
 
 def read(file: str) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
         _check_size(file)
         with pq.ParquetFile(file) as opened:
@@ -25,8 +28,6 @@ def read(file: str) -> Table:
 
 
 def _check_size(file: str) -> None:
-    import pyarrow.parquet as pq
-
     metadata = pq.read_metadata(file)
     limits.check_size(metadata.num_rows, metadata.num_columns, file)
     chunks = [
@@ -57,9 +58,6 @@ def _check_size(file: str) -> None:
 
 
 def _decoded_bytes(array: Any) -> int:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     if pa.types.is_dictionary(array.type):
         return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
     if pa.types.is_struct(array.type):

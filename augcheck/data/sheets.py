@@ -1,10 +1,15 @@
 """An xlsx workbook as a table, read by openpyxl."""
 
+__lazy_modules__ = ["openpyxl", "openpyxl.cell.read_only"]
+
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any
+
+import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from augcheck.data import headers, limits
 from augcheck.data.cells import from_xlsx_cell
@@ -85,9 +90,6 @@ def _put(sheets: dict[str, _Sheet], title: str, cell: Any, value: object) -> Non
 
 def _cells(file: str, stored_values: bool) -> Iterator[tuple[str, Any]]:
     """Yield every cell that a visible sheet stores, with the sheet's title."""
-    import openpyxl
-    from openpyxl.cell.read_only import EMPTY_CELL
-
     with closing(openpyxl.load_workbook(file, read_only=True, data_only=stored_values)) as book:
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible":

@@ -1,7 +1,12 @@
 """Splits of a dataset on the Hub or in a saved folder."""
 
+__lazy_modules__ = ["datasets"]
+
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import datasets
 
 from augcheck.errors import UserError, brief, require
 from augcheck.offline import offline_if_unreachable
@@ -10,15 +15,15 @@ _SPLIT_NAMES = {"train": ["train"], "validation": ["validation", "valid", "val",
 
 
 def load_splits(name: str, config: str | None = None, revision: str | None = None, remedy: str = "") -> dict[str, Any]:
-    import datasets
-
     path = Path(name)
     saved = (path / "state.json").is_file() or (path / "dataset_dict.json").is_file()
     require(not path.is_file(), f"{name} is a file. Give it as --train_file.")
     require(path.exists() or not name.startswith((".", "/")), f"There is no folder {name}. Check the path.")
+    # Imported here: datasets would stay offline for good if it were first used while the Hub counts as unreachable.
+    load = datasets.load_from_disk if saved else partial(datasets.load_dataset, name=config, revision=revision)
     try:
         with offline_if_unreachable(name):
-            loaded = datasets.load_from_disk(name) if saved else datasets.load_dataset(name, config, revision=revision)
+            loaded = load(name)
     except Exception as error:  # datasets and its HTTP client raise a dozen unrelated types
         raise UserError(
             f"Could not load the dataset {name} ({brief(error)}). "

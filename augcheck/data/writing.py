@@ -1,5 +1,7 @@
 """Write a table in the format that the file's suffix names."""
 
+__lazy_modules__ = ["openpyxl", "openpyxl.cell", "pyarrow", "pyarrow.parquet"]
+
 import csv
 import json
 import math
@@ -7,6 +9,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
 
 from augcheck import store
 from augcheck.data.cells import to_csv_cell, to_xlsx_cell
@@ -85,14 +92,11 @@ def _write_delimited(columns: _Columns, path: Path, delimiter: str) -> None:
 
 
 def _write_parquet(columns: _Columns, path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     arrays = {}
     for name, values in columns.items():
         try:
             arrays[name] = pa.array(values)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # a Parquet column has one type
+        except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:  # a Parquet column has one type
             arrays[name] = pa.array([None if value is None else str(value) for value in values])
     pq.write_table(pa.table(arrays), path)
 
@@ -108,9 +112,6 @@ def _check_fits_a_sheet(columns: _Columns, path: Path) -> None:
 
 
 def _write_sheet(columns: _Columns, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 

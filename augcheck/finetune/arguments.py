@@ -1,13 +1,18 @@
 """The flags of a fine-tuning run. Any other `TrainingArguments` flag is passed on to Trainer."""
 
+__lazy_modules__ = ["transformers"]
+
+import argparse
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from augcheck.cli import flag, given_flags, typed_values
+from transformers import HfArgumentParser, TrainingArguments
+
 from augcheck.errors import UserError, require, unknown
+from augcheck.flags import as_text, flag, refuse
 
 STEPS, PATIENCE = "steps", "patience"
 BATCH_SIZE = 32  # rows per optimiser step, over all processes
@@ -90,43 +95,35 @@ def parse_trainer_flags(argv: Sequence[str], own: Sequence[type]) -> dict[str, A
     """The `TrainingArguments` flags that were given, as a dictionary. `own` are the command's other dataclasses."""
     if not argv:
         return {}
-    from transformers import TrainingArguments
-
-    given, rest = given_flags([TrainingArguments], argv)
+    parser = HfArgumentParser([TrainingArguments], allow_abbrev=False)
+    parser.error = refuse
+    not_given = object()  # argparse gives its default only to a flag that has no value yet
+    names = [field.name for field in dataclasses.fields(TrainingArguments)]
+    given, rest = parser.parse_known_args(argv, argparse.Namespace(**dict.fromkeys(names, not_given)))
     if rest:
         raise _unknown_flag(rest[0], own)
-    return _without_enums(given)
+    values = {name: value for name, value in vars(given).items() if value is not not_given}
+    return {name: value.value if isinstance(value, Enum) else value for name, value in values.items()}
 
 
 def typed_trainer_flags(values: Mapping[str, Any], own: Sequence[type]) -> dict[str, Any]:
-    """The same from a recipe or from Python."""
-    if not values:
-        return {}
-    from transformers import TrainingArguments
-
-    typed, rest = typed_values([TrainingArguments], values)
-    if rest:
-        raise _unknown_flag(f"--{next(iter(rest))}", own)
-    return _without_enums(typed)
+    """The same from a recipe or from Python. YAML and Python have False where Trainer's strategies have "no"."""
+    argv = []
+    for name, value in values.items():
+        items = value if isinstance(value, list | tuple) else [value]
+        argv += [f"--{name}", *("no" if item is False else as_text(item) for item in items)]
+    return parse_trainer_flags(argv, own)
 
 
 def _unknown_flag(name: str, own: Sequence[type]) -> UserError:
-    from transformers import TrainingArguments
-
     ours = [field.name for cls in own for field in dataclasses.fields(cls)]
     return unknown("flag", name, [f"--{known}" for known in (*ours, *TrainingArguments.__dataclass_fields__)])
-
-
-def _without_enums(flags: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value.value if isinstance(value, Enum) else value for name, value in flags.items()}
 
 
 def checked_trainer_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Without the flags that only restate a default, so that such a run is the same run."""
     if not flags:
         return {}
-    from transformers import TrainingArguments
-
     defaults = {field.name: field.default for field in dataclasses.fields(TrainingArguments)} | TRAINER_DEFAULTS
     defaults |= {"save_strategy": "no", "per_device_train_batch_size": None, "fp16": None, "bf16": None}
     if strange := sorted(set(flags) - set(defaults)):

@@ -1,8 +1,11 @@
 """More test metrics, from the evaluate library."""
 
+__lazy_modules__ = ["evaluate"]
+
 from collections.abc import Sequence
 from typing import Any
 
+import evaluate
 import numpy as np
 
 from augcheck.errors import UserError, brief
@@ -11,8 +14,6 @@ from augcheck.errors import UserError, brief
 def load_extra(names: Sequence[str]) -> dict[str, Any]:
     if not names:
         return {}
-    import evaluate
-
     loaded = {}
     for name in names:
         try:

@@ -1,8 +1,14 @@
 """Experiment trackers, such as TensorBoard, by their names in Trainer's `--report_to`."""
 
+__lazy_modules__ = ["transformers", "transformers.integrations"]
+
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from transformers import PreTrainedConfig, PreTrainedModel, TrainerControl, TrainerState, TrainingArguments
+from transformers.integrations import INTEGRATION_TO_CALLBACK, TensorBoardCallback, get_available_reporting_integrations
 
 from augcheck.errors import UserError, brief, unknown
 
@@ -12,8 +18,6 @@ ReportTo = str | Sequence[str] | None
 def tracker_names(report_to: ReportTo) -> list[str]:
     names = [report_to] if isinstance(report_to, str) else list(report_to or [])
     if "all" in names:
-        from transformers.integrations import get_available_reporting_integrations
-
         return get_available_reporting_integrations()
     return [name for name in names if name != "none"]
 
@@ -21,8 +25,6 @@ def tracker_names(report_to: ReportTo) -> list[str]:
 def require_trackers(report_to: ReportTo) -> None:
     """Refuse a tracker that is unknown or not installed. Without trackers this imports nothing."""
     for name in tracker_names(report_to):
-        from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
-
         if name not in INTEGRATION_TO_CALLBACK:
             raise unknown("--report_to tracker", name, INTEGRATION_TO_CALLBACK)
         if name not in get_available_reporting_integrations():
@@ -34,8 +36,6 @@ def require_trackers(report_to: ReportTo) -> None:
 
 def callbacks(report_to: ReportTo, folder: Path) -> list[Any]:
     """Return the trackers' Trainer callbacks. TensorBoard writes into `folder` unless its own variable says where."""
-    from transformers.integrations import INTEGRATION_TO_CALLBACK, TensorBoardCallback
-
     made = [INTEGRATION_TO_CALLBACK[name]() for name in tracker_names(report_to)]
     for callback in made:
         if isinstance(callback, TensorBoardCallback):
@@ -47,8 +47,6 @@ def log_scores(report_to: ReportTo, log_dir: Path, run_name: str, scores: dict[s
     """Log the scores of a run that had no Trainer. A score named `test_f1` appears as `test/f1`."""
     if not tracker_names(report_to):
         return
-    from transformers import PreTrainedConfig, PreTrainedModel, TrainerControl, TrainerState, TrainingArguments
-
     folder = log_dir / run_name
     folder.mkdir(parents=True, exist_ok=True)
     event = TrainingArguments(str(folder), run_name=run_name, use_cpu=True), TrainerState(), TrainerControl()
@@ -63,6 +61,4 @@ def log_scores(report_to: ReportTo, log_dir: Path, run_name: str, scores: dict[s
 def end_runs(report_to: ReportTo) -> None:
     """Close the run of a tracker that would otherwise add the next run in this process to it."""
     if "wandb" in tracker_names(report_to):
-        import wandb
-
-        wandb.finish()
+        sys.modules["wandb"].finish()  # optional, and imported by its callback

@@ -1,5 +1,7 @@
 """Logistic regression: the whole of the two cheap learners' training, and the fine-tuned one's first head."""
 
+__lazy_modules__ = ["sklearn.linear_model"]
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from sklearn.linear_model import LogisticRegression
 
 _ABSENT = -30.0  # the logit of a class that no training row has
 _MOST_ROWS_FOR_GRAM = 2_500
@@ -22,7 +25,7 @@ class LinearHead:
 
 
 def fit_logistic(features: Any, labels: Sequence[int], weights: np.ndarray, classes: int, c: float) -> LinearHead:
-    """`features` may be sparse. `c` is scikit-learn's: the larger, the weaker the penalty."""
+    """`features` may be sparse. `c` is the inverse of the penalty."""
     rows, columns = features.shape
     if columns <= 2 * rows or rows > _MOST_ROWS_FOR_GRAM:
         return fit_directly(features, labels, weights, classes, c)
@@ -36,11 +39,9 @@ def fit_logistic(features: Any, labels: Sequence[int], weights: np.ndarray, clas
 
 
 def fit_directly(features: Any, labels: Sequence[int], weights: np.ndarray, classes: int, c: float) -> LinearHead:
-    from sklearn.linear_model import LogisticRegression
-
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # a few rows a class is what users have
-        model = LogisticRegression(C=c, max_iter=1_000, tol=1e-5).fit(features, labels, sample_weight=weights)
+        model = LogisticRegression(alpha=1 / c, max_iter=1_000, tol=1e-5).fit(features, labels, sample_weight=weights)
     weight, bias = np.zeros((classes, features.shape[1])), np.full(classes, _ABSENT)
     if len(model.classes_) == 2:  # scikit-learn then gives one logit, the difference of our two
         weight[model.classes_] = np.concatenate([-model.coef_, model.coef_]) / 2
@@ -58,7 +59,7 @@ class Scaling:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, block_widths: Sequence[int]) -> "Scaling":
+    def of(cls, features: np.ndarray, block_widths: Sequence[int]) -> Scaling:
         """Each block of columns is scaled apart, so that blocks count equally whatever their width."""
         variances = np.split(features.var(0, dtype=np.float64), np.cumsum(block_widths)[:-1])
         spreads = [np.sqrt(block.sum() * len(block_widths)) + 1e-8 for block in variances]

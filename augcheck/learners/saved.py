@@ -1,5 +1,16 @@
 """A saved classifier, loaded again. Its files are JSON and safetensors, so loading runs no pickled code."""
 
+__lazy_modules__ = [
+    "augcheck.learners.encoder",
+    "augcheck.learners.frozen",
+    "augcheck.nn.batching",
+    "augcheck.nn.encoding",
+    "augcheck.nn.forward",
+    "augcheck.nn.hardware",
+    "augcheck.nn.loading",
+    "transformers",
+]
+
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,12 +18,20 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
+from transformers import AutoModelForSequenceClassification
 
 from augcheck import store
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.errors import UserError, brief, require
+from augcheck.learners.encoder import SentenceEncoder
+from augcheck.learners.frozen import HEAD_FILE, SavedFrozen
 from augcheck.learners.interface import MODEL_KIND
 from augcheck.learners.tfidf import WEIGHTS_FILE, SavedTfidf
+from augcheck.nn.batching import by_length
+from augcheck.nn.encoding import Encoder
+from augcheck.nn.forward import padded
+from augcheck.nn.hardware import detect
+from augcheck.nn.loading import load_classifier_tokenizer, load_for_inference, window
 
 _ROWS_AT_ONCE = 5_000
 _BATCH_TOKENS = 2048
@@ -45,7 +64,7 @@ def load_classifier(folder: Path, precision: str = "fp32") -> SavedClassifier:
     info = store.read(folder, MODEL_KIND).info
     try:
         return SavedClassifier(info["labels"], Columns(*info["columns"]), _logits(folder, precision))
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:  # safetensors and the model libraries each have their own types
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it and repeat the command.") from error
@@ -56,10 +75,6 @@ def _logits(folder: Path, precision: str) -> Logits:
         return SavedTfidf(folder)
     if (folder / "config.json").exists():
         return _stock_head(folder, precision)
-    from augcheck.learners.encoder import SentenceEncoder
-    from augcheck.learners.frozen import HEAD_FILE, SavedFrozen
-    from augcheck.nn.hardware import detect
-
     if (folder / HEAD_FILE).exists():
         return SavedFrozen(folder, detect(precision))
     return SentenceEncoder(str(folder), detect(precision)).embed
@@ -67,14 +82,6 @@ def _logits(folder: Path, precision: str) -> Logits:
 
 def _stock_head(folder: Path, precision: str) -> Logits:
     """A model that Trainer fine-tuned."""
-    from transformers import AutoModelForSequenceClassification
-
-    from augcheck.nn.batching import by_length
-    from augcheck.nn.encoding import Encoder
-    from augcheck.nn.forward import padded
-    from augcheck.nn.hardware import detect
-    from augcheck.nn.loading import load_classifier_tokenizer, load_for_inference, window
-
     tokenizer = load_classifier_tokenizer(str(folder))
     model = load_for_inference(AutoModelForSequenceClassification, str(folder), detect(precision), use_safetensors=True)
     encode = Encoder(tokenizer, window(tokenizer, model.config))

@@ -92,7 +92,7 @@ class LearnerSpec:
         del hyper["trained_layers"]
         return hyper | flags | {"version": PROTOCOL_VERSION}
 
-    def judge(self) -> "LearnerSpec":
+    def judge(self) -> LearnerSpec:
         """The quick learner that filters copies and labels unlabelled texts for this one."""
         if self.kind is Kind.STEPS:
             return replace(self, name=FROZEN_PREFIX + self.name, kind=Kind.FROZEN)

@@ -1,5 +1,7 @@
 """TF-IDF over words and characters, under logistic regression. It needs no download and suits any language."""
 
+__lazy_modules__ = ["sklearn.feature_extraction", "sklearn.preprocessing"]
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +11,8 @@ import numpy as np
 import regex
 from safetensors.numpy import load_file, save_file
 from scipy import sparse
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.preprocessing import normalize
 
 from augcheck.data.corpus import Example
 from augcheck.learners.interface import Fitted, TrainingRows
@@ -56,8 +60,6 @@ def _overlap_terms(example: Example) -> list[str]:
 
 
 def _hashed(terms_by_row: Iterable[list[str]]) -> sparse.csr_matrix:
-    from sklearn.feature_extraction import FeatureHasher
-
     return FeatureHasher(_HASHED, input_type="string", alternate_sign=False).transform(terms_by_row)
 
 
@@ -90,14 +92,12 @@ class Vocabulary:
     idf: np.ndarray
 
     @classmethod
-    def of(cls, counts: sparse.csr_matrix) -> "Vocabulary":
+    def of(cls, counts: sparse.csr_matrix) -> Vocabulary:
         columns, rows_with_term = np.unique(counts.indices, return_counts=True)
         return cls(columns, 1 + np.log((1 + counts.shape[0]) / (1 + rows_with_term)))
 
     def __call__(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         """TF-IDF vectors, in which words and finer terms each have a length of 1."""
-        from sklearn.preprocessing import normalize
-
         entries = counts.tocoo()
         places = np.searchsorted(self.columns, entries.col).clip(max=len(self.columns) - 1)
         known = self.columns[places] == entries.col

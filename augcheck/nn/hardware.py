@@ -1,5 +1,7 @@
 """The device, precision and threads to use here."""
 
+__lazy_modules__ = ["psutil"]
+
 import ctypes
 import functools
 import gc
@@ -8,11 +10,16 @@ import platform
 import re
 from dataclasses import dataclass
 
+import psutil
 import torch
 
 from augcheck.errors import require
 
-V100_INSTALL = 'pip install --force-reinstall "torch==2.13.0" --index-url https://download.pytorch.org/whl/cu126'
+V100_INSTALL = (
+    "python3.14 -m venv v100",
+    'v100/bin/pip install "torch==2.14.*" --index-url https://download.pytorch.org/whl/cu126',
+    "v100/bin/pip install .",
+)
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -72,13 +79,12 @@ def _require_kernels(name: str, capability: tuple[int, int], built_for: list[str
     oldest = min((int(match[1]) for arch in built_for if (match := re.match(r"sm_(\d+)", arch))), default=0)
     require(
         capability[0] * 10 + capability[1] >= oldest,
-        f"This build of PyTorch has no kernels for the {name}. Install one that does: {V100_INSTALL}",
+        f"This build of PyTorch has no kernels for the {name}. The last that has them needs Python 3.14. "
+        f"In augcheck's folder, run: {' && '.join(V100_INSTALL)}",
     )
 
 
 def cores() -> int:
-    import psutil
-
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
 

@@ -1,10 +1,16 @@
 """Models and tokenizers by name or path, with failures as one line."""
 
+__lazy_modules__ = ["huggingface_hub", "tokenizers", "transformers"]
+
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from tokenizers import processors
+from transformers import AutoTokenizer
 
 from augcheck.errors import UserError, brief, require
 from augcheck.offline import offline_if_unreachable
@@ -19,7 +25,7 @@ def fetching(name: str) -> Iterator[None]:
     try:
         with offline_if_unreachable(name):
             yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:  # the Hub client, its HTTP library and transformers each have their own types
         raise UserError(
@@ -30,8 +36,6 @@ def fetching(name: str) -> Iterator[None]:
 
 def read_config(name: str) -> dict[str, Any]:
     """A model's configuration without torch: the quick check that a name is right."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     with suppress(ValueError):  # not a Hub id
         if not Path(name).exists() and isinstance(cached := try_to_load_from_cache(name, "config.json"), str):
             return json.loads(Path(cached).read_bytes())
@@ -41,8 +45,6 @@ def read_config(name: str) -> dict[str, Any]:
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:
-    from transformers import AutoTokenizer
-
     with fetching(name):
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
     # Without vocabulary files transformers builds an empty tokenizer, and every word becomes unknown.
@@ -55,8 +57,6 @@ def load_tokenizer(name: str, **options: Any) -> Any:
 
 def load_classifier_tokenizer(name: str) -> Any:
     """Load a tokenizer that can pad, and that marks where the second text of a pair starts."""
-    from tokenizers import processors
-
     tokenizer = load_tokenizer(name)
     if tokenizer.pad_token is None:
         spare = tokenizer.eos_token or tokenizer.sep_token or tokenizer.unk_token

@@ -30,8 +30,8 @@ def encode(base: Any, ids: Ids, types: Ids | None = None, read_at: Sequence[int]
         wanted = back
         positions = np.asarray(read_at)[order]
         last_attention = Attention(layout, layout.to_device(positions), layout.to_device(layout.starts + positions))
-    flat_ids = layout.spread([ids[i] for i in order])
-    flat_types = torch.zeros_like(flat_ids) if types is None else layout.spread([types[i] for i in order])
+    flat_ids = layout.spread([ids[i] for i in order.tolist()])
+    flat_types = torch.zeros_like(flat_ids) if types is None else layout.spread([types[i] for i in order.tolist()])
     tokens = families.Tokens(flat_ids, flat_types, layout.positions(), attention, last_attention)
     with without_cudnn_attention():
         hidden = families.WALKS[base.config.model_type](base, tokens)

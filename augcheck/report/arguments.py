@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from augcheck.cli import flag
+from augcheck.flags import flag
 
 
 @dataclass

@@ -38,7 +38,7 @@ class _View:
     suspect_table: tables.Grid
 
     @classmethod
-    def of(cls, section: Section, commitment: Commitment) -> "_View":
+    def of(cls, section: Section, commitment: Commitment) -> _View:
         answer = section.answer
         others = [comparison for comparison in answer.question.comparisons if comparison is not answer.comparison]
         return cls(

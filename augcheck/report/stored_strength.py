@@ -1,8 +1,12 @@
 """The strength scores in a results folder that belong to a report's runs."""
 
+__lazy_modules__ = ["pyarrow.compute"]
+
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+
+import pyarrow.compute as pc
 
 from augcheck import store
 from augcheck.report.evidence import Evidence, Strength
@@ -42,8 +46,6 @@ def add_strengths(
 
 
 def _extreme_edits(folder: Path, metric: str) -> dict[str, tuple[str, str]]:
-    import pyarrow.compute as pc
-
     table = store.read_table(folder)
     changed = table.filter(pc.not_equal(table["original"], table["augmented"]))
     if not len(changed):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from augcheck.arms import BASELINE, ONE_STEP, TWO_STEP
-from augcheck.cli import flag
 from augcheck.errors import require
+from augcheck.flags import flag
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Carry out a planned run, unless it is finished, and store it."""
 
+__lazy_modules__ = ["accelerate", "accelerate.utils", "augcheck.nn.hardware"]
+
 import json
 import os
 import time
@@ -11,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
 
 from augcheck import store
 from augcheck.errors import require
@@ -19,6 +23,7 @@ from augcheck.learners import saved
 from augcheck.learners.build import build_learner
 from augcheck.learners.interface import MODEL_KIND, Context, Fitted, Learner, TrainingRows
 from augcheck.learners.spec import LearnerSpec
+from augcheck.nn.hardware import choose_hardware, release_memory
 from augcheck.runs import selection
 from augcheck.runs.plan import KIND, RESULTS, RunPlan
 from augcheck.statistics.scores import scores
@@ -35,8 +40,6 @@ class Runner:
         self._keep_only([])
 
     def _keep_only(self, keys: Sequence[str]) -> None:
-        from augcheck.nn.hardware import release_memory
-
         self._learners = {key: learner for key, learner in self._learners.items() if key in keys}
         release_memory()
 
@@ -113,11 +116,6 @@ def _as_first_process_sees(is_finished: bool, learner: LearnerSpec) -> bool:
     if os.environ.get("WORLD_SIZE", "1") == "1":
         return is_finished
     require(learner.stops_early, "Only --stopping patience runs on several processes. Launch this run on one.")
-    from accelerate import PartialState
-    from accelerate.utils import broadcast_object_list
-
-    from augcheck.nn.hardware import choose_hardware
-
     hardware = choose_hardware(learner.hyper.precision, learner.trainer_flags.get("use_cpu", False))
     PartialState(cpu=hardware.device == "cpu")
     return bool(broadcast_object_list([is_finished])[0])

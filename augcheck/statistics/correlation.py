@@ -1,11 +1,14 @@
 """Pearson's and Spearman's correlation, with intervals by Fisher's z."""
 
+__lazy_modules__ = ["scipy.stats"]
+
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.stats import rankdata
 
 from augcheck.statistics.intervals import ALPHA
 
@@ -21,8 +24,6 @@ def pearson(x: Sequence[float], y: Sequence[float], sample_size: int) -> Estimat
 
 
 def spearman(x: Sequence[float], y: Sequence[float], sample_size: int) -> Estimate:
-    from scipy.stats import rankdata
-
     # Rounded, or values that are equal but for floating-point error would get different ranks.
     rho = np.corrcoef(rankdata(np.round([x, y], 10), axis=1))[0, 1]
     return _fisher(rho, (1 + rho**2 / 2) / (sample_size - 3))

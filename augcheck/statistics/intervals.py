@@ -52,13 +52,13 @@ class Difference:
             return HELPS
         return HURTS if high < -1e-9 else UNCLEAR
 
-    def with_seeds(self, seeds: int) -> "Difference":
+    def with_seeds(self, seeds: int) -> Difference:
         """What this difference would be after more seeds, if its size and its noise stayed."""
         assert self.noise is not None
         degrees = self.noise.degrees * (seeds - 1) / max(self.seeds - 1, 1)
         return replace(self, seeds=seeds, noise=replace(self.noise, degrees=max(degrees, self.noise.degrees)))
 
-    def with_rows(self, factor: float) -> "Difference":
+    def with_rows(self, factor: float) -> Difference:
         """What it would be with `factor` times as many test rows."""
         assert self.noise is not None
         noise = replace(self.noise, variance=self.noise.variance / factor)

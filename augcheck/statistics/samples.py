@@ -26,7 +26,7 @@ class Observation:
         positive: int | None,
         groups: np.ndarray,
         folds: np.ndarray,
-    ) -> "Observation":
+    ) -> Observation:
         """`groups` and `folds` number the rows' groups and folds from 0, without gaps."""
         effects = influence(labels, predictions, positive)
         worth = np.bincount(groups, row_worth(labels, positive))

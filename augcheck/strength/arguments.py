@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from augcheck import store
-from augcheck.cli import flag
 from augcheck.errors import require
+from augcheck.flags import flag
 
 METRICS = ["sbert", "bleu", "bertscore"]
 

@@ -31,7 +31,7 @@ class Source:
     facts: dict[str, Any] = field(default_factory=dict)  # the set's counts and time, which the report shows
     made: AugmentedSet | None = None  # a file of pairs has no set, and so no labels
 
-    def sampled(self, size: int | None) -> "Source":
+    def sampled(self, size: int | None) -> Source:
         """The same source rows for every method."""
         if size is None:
             return self

@@ -1,11 +1,22 @@
 """Score pairs of texts: each distinct pair once, and each original once for all its augmentations."""
 
+__lazy_modules__ = [
+    "augcheck.nn.hardware",
+    "augcheck.strength.bertscore",
+    "augcheck.strength.bleu",
+    "augcheck.strength.sbert",
+]
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from augcheck.console import progress
+from augcheck.nn.hardware import detect
 from augcheck.strength.arguments import StrengthOptions
+from augcheck.strength.bertscore import BertScore
+from augcheck.strength.bleu import Bleu
+from augcheck.strength.sbert import SentenceCosine
 
 Pair = tuple[str, str]  # original, augmented
 _CHUNK_CHARACTERS = 100_000  # bounds the embeddings in memory
@@ -20,17 +31,9 @@ class Metric(Protocol):
 
 def load_metric(name: str, options: StrengthOptions, precision: str) -> Metric:
     if name == "bleu":
-        from augcheck.strength.bleu import Bleu
-
         return Bleu()
-    from augcheck.nn.hardware import detect
-
     if name == "sbert":
-        from augcheck.strength.sbert import SentenceCosine
-
         return SentenceCosine(options.sbert_model, detect(precision))
-    from augcheck.strength.bertscore import BertScore
-
     return BertScore(options.bertscore_model, options.bertscore_layer, detect(precision))
 
 

@@ -9,10 +9,10 @@ import yaml
 
 from augcheck.arms import STRATEGIES
 from augcheck.augment.arguments import MethodOptions
-from augcheck.cli import flag, from_values, given_flags, typed_values
 from augcheck.data.arguments import DataArguments
 from augcheck.errors import UserError, brief, require, unknown
 from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
+from augcheck.flags import flag, from_values, given_flags, typed_values
 from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
 
@@ -75,7 +75,7 @@ class Settings:
     given: dict[str, Any]  # what the user or the recipe set; automatic choices fill in the rest
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], trainer_flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> "Settings":
+    def of(cls, given: Mapping[str, Any], trainer_flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> Settings:
         values = {**chosen, **given}
         return cls(
             from_values(StudyArguments, values),
@@ -87,7 +87,7 @@ class Settings:
             dict(given),
         )
 
-    def with_defaults(self, chosen: Mapping[str, Any]) -> "Settings":
+    def with_defaults(self, chosen: Mapping[str, Any]) -> Settings:
         return Settings.of(self.given, self.trainer_flags, chosen)
 
 

@@ -28,11 +28,11 @@ class Speed:
     layer_seconds: float  # what a training step costs for each layer, however few its tokens
 
     @classmethod
-    def of_cpu(cls, precision: str, threads: float) -> "Speed":
+    def of_cpu(cls, precision: str, threads: float) -> Speed:
         return cls(_CORE_FLOPS.get(precision, _CORE_FLOPS["fp32"]) * threads, 0.003)
 
     @classmethod
-    def of_gpu(cls) -> "Speed":
+    def of_gpu(cls) -> Speed:
         return cls(_GPU_FLOPS, 0.002)
 
 

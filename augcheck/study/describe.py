@@ -1,7 +1,11 @@
 """The plan of a study in words, and the checks and downloads that come before its clock starts."""
 
+__lazy_modules__ = ["huggingface_hub"]
+
 from contextlib import suppress
 from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from augcheck.augment import registry
 from augcheck.augment.llm.cost import llm_cost
@@ -54,8 +58,6 @@ def precheck(study: Study) -> None:
 
 def download(study: Study) -> None:
     """Fetch the large files now. What cannot be fetched fails later, in the job that needs it and with the cause."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     workspace, settings = next(iter(study.workspaces.values())), study.settings
     models = [model for learner in workspace.learners.values() for model in learner.models]
     for method in workspace.methods.values():

@@ -1,5 +1,7 @@
 """Run jobs on this machine: in this process, or in workers that share its cores or its GPUs."""
 
+__lazy_modules__ = ["augcheck.nn.hardware", "tqdm"]
+
 import os
 import signal
 import threading
@@ -9,9 +11,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
+from tqdm import tqdm
 
 from augcheck import cli
 from augcheck.console import console
+from augcheck.nn.hardware import trim_heap, tune_process
 from augcheck.study.jobs import Done, Errors, Job, MayStart, runner
 
 _SECONDS_BETWEEN_TRIMS = 5
@@ -86,10 +90,6 @@ def _start_worker(study_process: int) -> None:
     cli.quieten_libraries()
     cli.collect_garbage_rarely()
     console.quiet = True
-    from tqdm import tqdm
-
-    from augcheck.nn.hardware import tune_process
-
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
     tune_process()
     threading.Thread(target=_keep_the_heap_small, daemon=True).start()
@@ -97,8 +97,6 @@ def _start_worker(study_process: int) -> None:
 
 def _keep_the_heap_small() -> None:
     """Batches of ever new sizes leave gaps in the heap, which add up to hundreds of megabytes within one job."""
-    from augcheck.nn.hardware import trim_heap
-
     while True:
         time.sleep(_SECONDS_BETWEEN_TRIMS)
         trim_heap()

@@ -1,13 +1,17 @@
 """Where a study runs: the hardware, how many workers share it, and how fast each of them is."""
 
+__lazy_modules__ = ["augcheck.nn.hardware", "torch"]
+
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import psutil
+import torch
 
 from augcheck.finetune.arguments import width_of
 from augcheck.learners.spec import LearnerSpec
+from augcheck.nn.hardware import cores, detect
 from augcheck.nn.loading import read_config
 from augcheck.study.arguments import Settings
 from augcheck.study.costs import Speed
@@ -53,10 +57,6 @@ class Machine:
 def find_machine(settings: Settings) -> Machine:
     if settings.study.executor == "slurm":
         return Machine("Slurm", settings.hyper.precision, 1, [], is_cluster=True)
-    import torch
-
-    from augcheck.nn.hardware import cores, detect
-
     hardware = detect(settings.hyper.precision, settings.trainer_flags.get("use_cpu", False))
     threads = int(os.environ.get("AUGCHECK_THREADS") or cores())
     if hardware.device != "cuda":

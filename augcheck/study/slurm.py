@@ -1,5 +1,7 @@
 """Run jobs as Slurm job arrays, through submitit."""
 
+__lazy_modules__ = ["augcheck.nn.hardware", "submitit"]
+
 import json
 import shutil
 import time
@@ -7,7 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import submitit
+
 from augcheck.errors import UserError, brief, require
+from augcheck.nn.hardware import tune_process
 from augcheck.study.jobs import Done, Errors, Job, MayStart
 
 _DEFAULTS = {"job_name": "augcheck", "gpus_per_node": 1, "cpus_per_task": 4, "mem": "32G", "time": 12 * 60}
@@ -21,25 +26,17 @@ class _Task:
         self.job = job
 
     def __call__(self) -> tuple[Errors, float]:
-        from augcheck.nn.hardware import tune_process
-
         tune_process()
         started = time.perf_counter()
         return self.job(), time.perf_counter() - started
 
     def checkpoint(self) -> Any:
         """submitit calls this at pre-emption or the time limit, and puts the task back in the queue."""
-        import submitit
-
         return submitit.helpers.DelayedSubmission(self)
 
 
 class SlurmExecutor:
     def __init__(self, output_dir: str, workers: int, slurm_args: str) -> None:
-        try:
-            import submitit
-        except ImportError:
-            raise UserError("--executor slurm needs submitit. Install it with: pip install submitit") from None
         require(shutil.which("sbatch"), "There is no sbatch here. Run --executor slurm on a cluster's login node.")
         self.workers = workers
         self._executor = submitit.SlurmExecutor(Path(output_dir) / "slurm", max_num_timeout=20)
@@ -58,8 +55,6 @@ class SlurmExecutor:
             yield from self._array(tasks[start : start + _MOST_TASKS])
 
     def _array(self, tasks: list[_Task]) -> Done:
-        import submitit
-
         try:
             waiting = dict(zip(self._executor.submit_array(tasks), tasks, strict=True))
         except submitit.core.utils.FailedJobError as error:
@@ -69,7 +64,7 @@ class SlurmExecutor:
                 job = waiting.pop(submitted).job
                 try:
                     errors, seconds = submitted.result()
-                except (submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError):
+                except submitit.core.utils.FailedJobError, submitit.core.utils.UncompletedJobError:
                     lost = f"Slurm job {submitted.job_id} ended early. See {submitted.paths.stderr}"
                     errors, seconds = {job.name: lost}, 0.0
                 yield job, errors, seconds

@@ -50,5 +50,5 @@ class Chat:
     def _kept(self, prompt: Prompt) -> str | None:
         try:
             return json.loads(self._file(prompt).read_bytes())["reply"]
-        except (FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged reply is asked for again
+        except FileNotFoundError, ValueError, KeyError, TypeError:  # a damaged reply is asked for again
             return None

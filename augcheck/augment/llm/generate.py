@@ -5,10 +5,14 @@ most, and about two thirds of a run's new rows survive five-fold cross-validatio
 computed from the other rows.
 """
 
+__lazy_modules__ = ["sklearn.feature_extraction.text"]
+
 import random
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from augcheck.augment.descriptions import read_descriptions
 from augcheck.augment.llm import replies
@@ -26,8 +30,6 @@ _SHOWN_CHARACTERS = 1000  # of each row
 
 def _vectors(texts: Sequence[str]) -> Any:
     """Character n-grams, hashed. A fitted vocabulary or weighting would depend on the test rows."""
-    from sklearn.feature_extraction.text import HashingVectorizer
-
     hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), alternate_sign=False, binary=True)
     return hashing.transform([text[:_SHOWN_CHARACTERS].replace("_", " ") for text in texts])
 

@@ -1,9 +1,13 @@
 """A chat model behind an OpenAI-compatible server, reached through the official client."""
 
+__lazy_modules__ = ["openai"]
+
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
+
+import openai
 
 from augcheck.augment.llm.prompts import Prompt
 from augcheck.errors import UserError
@@ -16,8 +20,6 @@ _TEMPERATURE = 0.9
 
 class Server:
     def __init__(self, url: str, model: str, concurrency: int) -> None:
-        import openai
-
         self._url, self._model, self._concurrency = url, model, concurrency
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not (self._key.isascii() and self._key.isprintable()):  # the HTTP library's error would quote it
@@ -63,8 +65,6 @@ class Server:
 
     def _completion(self, prompt: Prompt, limit: int) -> Any:
         """The server's answer, or None if its content filter refused the prompt."""
-        import openai
-
         wanted = {"max_tokens": limit, "temperature": 0 if prompt.seed is None else _TEMPERATURE, "seed": prompt.seed}
         sent: dict[str, Any] = {k: v for k, v in wanted.items() if v is not None and k not in self._refused_parameters}
         if "max_tokens" not in sent:  # OpenAI's newer models know only this name, and Ollama only the other

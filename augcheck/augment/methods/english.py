@@ -1,8 +1,14 @@
 """English grammar that several methods need: tags, parses and inflection."""
 
+__lazy_modules__ = ["lemminflect", "spacy", "thinc.api"]
+
 import functools
 from collections.abc import Sequence
 from typing import Any
+
+import spacy
+from lemminflect import Inflections, Lemmatizer
+from thinc.api import NumpyOps
 
 from augcheck import resources
 from augcheck.augment.spans import Row, Span, find_words
@@ -36,9 +42,6 @@ _WORD_CLASSES = {"NN": "NOUN", "VB": "VERB", "JJ": "ADJ", "RB": "ADV"}
 
 @functools.cache
 def _pipeline(parser: bool) -> Any:
-    import spacy
-    from thinc.api import NumpyOps
-
     unused = ["ner", "lemmatizer", "senter"]
     if not parser:
         unused += ["parser", "attribute_ruler"]
@@ -104,7 +107,6 @@ def _dictionary() -> tuple[Table, Table]:
 
     These are lemminflect's own tables: its look-up functions deep-copy every answer, which doubles a method's time.
     """
-    from lemminflect import Inflections, Lemmatizer
 
     def corrected(table: Table, corrections: Table) -> Table:
         return table | {word: table.get(word, {}) | entry for word, entry in corrections.items()}

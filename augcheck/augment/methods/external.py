@@ -1,5 +1,7 @@
 """Methods from elsewhere: nlpaug's augmenters, and users' own functions."""
 
+__lazy_modules__ = ["nltk", "transformers"]
+
 import importlib
 import inspect
 import json
@@ -9,8 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import nltk
 import numpy as np
 import regex
+from transformers import TokenizersBackend
 
 from augcheck import diff, resources
 from augcheck.augment.methods import user_code
@@ -131,8 +135,6 @@ def _respaced(row: Row, new: str) -> list[Edit]:
 
 
 def nlpaug(name: str, nlpaug_args: str) -> Editor:
-    from transformers import TokenizersBackend
-
     # nlpaug 1.1.11 calls a method that transformers 5 no longer has.
     if not hasattr(TokenizersBackend, "_convert_token_to_id"):
         TokenizersBackend._convert_token_to_id = TokenizersBackend.convert_tokens_to_ids
@@ -142,8 +144,6 @@ def nlpaug(name: str, nlpaug_args: str) -> Editor:
     if wanted not in classes:
         raise unknown("nlpaug augmenter", wanted, classes)
     if wanted in ("SynonymAug", "AntonymAug") and "ppdb" not in nlpaug_args:
-        import nltk
-
         # nlpaug would download the tagger under a name that NLTK no longer reads.
         for package in "taggers/averaged_perceptron_tagger_eng", resources.WORDNET:
             root = str(resources.nltk_package(package).parent.parent)

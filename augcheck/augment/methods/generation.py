@@ -1,19 +1,22 @@
 """What the generative methods share: sorted batches, each distinct input once, and the source's style."""
 
+__lazy_modules__ = ["augcheck.nn.budgets", "augcheck.nn.decoding", "augcheck.nn.hardware", "transformers"]
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import regex
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from augcheck.augment.spans import Edit, Editor, Row, Span
 from augcheck.augment.style import Style, sentences
 from augcheck.console import say
 from augcheck.nn.batching import by_length
+from augcheck.nn.budgets import generation_tokens
+from augcheck.nn.decoding import decode
+from augcheck.nn.hardware import Hardware, detect
 from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
-
-if TYPE_CHECKING:
-    from augcheck.nn.hardware import Hardware
 
 # What `nn.decoding` does, for the recipe. Beam search would take several times as long, and vary the text less.
 DECODING = "greedy, then top-k samples; no beam search"
@@ -73,7 +76,7 @@ def _restyle(new: str, old: str, style: Style) -> str:
     return style.restore(new, old)
 
 
-def loading_choices(config: dict[str, Any], hardware: "Hardware") -> tuple["Hardware", dict[str, str]]:
+def loading_choices(config: dict[str, Any], hardware: Hardware) -> tuple[Hardware, dict[str, str]]:
     """The precision to run a model in, and the options to load it with."""
     trained_in_bf16 = "bfloat16" in (config.get("dtype"), config.get("torch_dtype")) or "t5" in config["model_type"]
     if trained_in_bf16 and hardware.precision == "fp16":  # the activations of such models can overflow fp16
@@ -87,11 +90,6 @@ class Generator:
     """A sequence-to-sequence model, or with `chat` a decoder alone."""
 
     def __init__(self, name: str, precision: str, chat: bool = False) -> None:
-        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-
-        from augcheck.nn.budgets import generation_tokens
-        from augcheck.nn.hardware import detect
-
         config = {"model_type": ""} | read_config(name)
         hardware, options = loading_choices(config, detect(precision))
         self.prompted = "t5" in config["model_type"]
@@ -124,8 +122,6 @@ class Generator:
 
     def complete(self, requests: Sequence[Request], budgets: Sequence[int]) -> list[str]:
         """Outputs in order. An output is empty if the model cannot read the input whole, or runs past the budget."""
-        from augcheck.nn.decoding import decode
-
         outputs = [""] * len(requests)
         live = [i for i, request in enumerate(requests) if request.text]
         if not live:

@@ -1,9 +1,11 @@
 """Summaries that keep the skeleton of a parse."""
 
+__lazy_modules__ = ["augcheck.augment.methods"]
+
 from collections.abc import Sequence
 from typing import Any
 
-from augcheck.augment.methods import english
+from augcheck.augment.methods import abstractive, english
 from augcheck.augment.spans import Edit, Editor, Row, Span, find_words
 from augcheck.augment.style import article_for, match_case
 
@@ -84,8 +86,6 @@ def _summarise(row: Row, sentence: Any) -> list[Edit]:
 
 def summarization(summary_model: str | None, augment_precision: str) -> Editor:
     if summary_model:
-        from augcheck.augment.methods import abstractive
-
         return abstractive.summarization(summary_model, augment_precision)
     analyser = english.Analyser(parser=True)
 

@@ -76,12 +76,13 @@ def _locate(name: str) -> ModuleSpec | None:
     if parent:
         above = _locate(parent)
         folders = list(above.submodule_search_locations or []) if above else []
-        try:
-            return PathFinder.find_spec(name, folders) if folders else None
-        except KeyError:  # a folder without __init__.py inside a package that has not been imported yet
-            spec = ModuleSpec(name, None)
-            spec.submodule_search_locations = [str(Path(folder, name.rpartition(".")[2])) for folder in folders]
-            return spec
+        # By its last part alone: under its full name, a folder without __init__.py needs its parent imported.
+        spec = PathFinder.find_spec(name.rpartition(".")[2], folders)
+        if spec is not None:
+            spec.name = name
+            if spec.submodule_search_locations is not None:  # or it would be worked out again from sys.path
+                spec.submodule_search_locations = list(spec.submodule_search_locations)
+        return spec
     try:
         return importlib.util.find_spec(name)
     except ValueError:  # the running script or notebook has no spec
@@ -98,7 +99,7 @@ def _imports(file: Path, package: str) -> Iterator[str]:
     """The names that the file's import statements may refer to, including those inside functions."""
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # a compiled module, or a mistake that importing it will report
+    except SyntaxError, ValueError:  # a compiled module, or a mistake that importing it will report
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
