@@ -9,20 +9,21 @@ __lazy_modules__ = ["augcheck.nn.hardware", "augcheck.runs.selection"]
 
 from pathlib import Path
 
-from augcheck import cli, store
-from augcheck.augment import export, hub, registry, run
-from augcheck.augment.arguments import AugmentArguments, MethodOptions
-from augcheck.augment.engine import Augmenter
-from augcheck.augment.llm.cost import llm_cost
-from augcheck.augment.preview import preview
-from augcheck.console import say
+from augcheck.arms import export, hub, registry, run
+from augcheck.arms.arguments import AugmentArguments, MethodOptions
+from augcheck.arms.engine import Augmenter
+from augcheck.arms.llm.cost import llm_cost
+from augcheck.arms.preview import preview
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.load import load_corpus
-from augcheck.data.writing import check_writable, write_table
 from augcheck.errors import require
+from augcheck.io import store
+from augcheck.io.writing import check_writable, write_table
 from augcheck.nn.hardware import tune_process
 from augcheck.runs.selection import for_export
+from augcheck.terminal import commands
+from augcheck.terminal.console import say
 
 
 def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
@@ -95,4 +96,4 @@ def rows_to_do(corpus: Corpus, augmenter: Augmenter, args: AugmentArguments) -> 
 
 
 if __name__ == "__main__":
-    cli.run(main, AugmentArguments, DataArguments, MethodOptions, description=__doc__)
+    commands.run(main, AugmentArguments, DataArguments, MethodOptions, description=__doc__)

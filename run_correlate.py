@@ -6,12 +6,13 @@ python run_correlate.py --scores_file scores.csv --strength_file strength.csv --
 
 from pathlib import Path
 
-from augcheck import cli
-from augcheck.console import say
-from augcheck.report import analysis, imported, output, stored, terminal
+from augcheck.evaluation.evidence import Commitment
+from augcheck.report import analysis, imported, output, terminal
 from augcheck.report.arguments import ReportArguments
-from augcheck.report.evidence import Commitment
+from augcheck.runs import stored
 from augcheck.study.design import read_design
+from augcheck.terminal import commands
+from augcheck.terminal.console import say
 
 
 def main(args: ReportArguments) -> None:
@@ -35,4 +36,4 @@ def main(args: ReportArguments) -> None:
 
 
 if __name__ == "__main__":
-    cli.run(main, ReportArguments, description=__doc__)
+    commands.run(main, ReportArguments, description=__doc__)

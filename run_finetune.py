@@ -10,21 +10,22 @@ __lazy_modules__ = ["augcheck.nn.hardware"]
 
 from pathlib import Path
 
-from augcheck import cli, store
-from augcheck.augment.descriptions import read_descriptions
-from augcheck.console import say
+from augcheck.arms.descriptions import read_descriptions
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus
 from augcheck.data.load import load_corpus
 from augcheck.data.splits import Splitter
-from augcheck.finetune import metrics
-from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags
+from augcheck.io import store
+from augcheck.learners.finetune import metrics
+from augcheck.learners.finetune.arguments import Hyperparameters, parse_trainer_flags
 from augcheck.learners.spec import resolve_learner
 from augcheck.nn.hardware import tune_process
 from augcheck.runs import sources
 from augcheck.runs.arguments import RunArguments
 from augcheck.runs.execute import Runner
 from augcheck.runs.plan import RESULTS, plan_run
+from augcheck.terminal import commands
+from augcheck.terminal.console import say
 
 
 def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_flags: list[str]) -> None:
@@ -71,9 +72,9 @@ def copy_source(run: RunArguments, data: DataArguments, corpus: Corpus) -> sourc
         named = sources.FILE_PREFIX + named
     if Path(named).is_dir() or not sources.is_made_per_run(named):
         return sources.from_set(Path(named), corpus)
-    descriptions = read_descriptions(run.label_descriptions, corpus.labels) if run.label_descriptions else {}
+    descriptions = read_descriptions(run.label_descriptions, corpus.target.names) if run.label_descriptions else {}
     return sources.made_per_run(named, corpus, data, run.unlabeled_file, descriptions)
 
 
 if __name__ == "__main__":
-    cli.run(main, RunArguments, DataArguments, Hyperparameters, description=__doc__, keep_rest=True)
+    commands.run(main, RunArguments, DataArguments, Hyperparameters, description=__doc__, keep_rest=True)

@@ -8,12 +8,13 @@ __lazy_modules__ = ["augcheck.nn.hardware"]
 
 from pathlib import Path
 
-from augcheck import cli, store
-from augcheck.console import say
 from augcheck.errors import require
+from augcheck.io import store
 from augcheck.nn.hardware import tune_process
 from augcheck.strength import run
 from augcheck.strength.arguments import StrengthArguments, StrengthOptions
+from augcheck.terminal import commands
+from augcheck.terminal.console import say
 
 
 def main(args: StrengthArguments, options: StrengthOptions) -> None:
@@ -41,4 +42,4 @@ def main(args: StrengthArguments, options: StrengthOptions) -> None:
 
 
 if __name__ == "__main__":
-    cli.run(main, StrengthArguments, StrengthOptions, description=__doc__)
+    commands.run(main, StrengthArguments, StrengthOptions, description=__doc__)

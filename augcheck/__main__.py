@@ -9,7 +9,7 @@ The same command goes on from where it stopped, and with more time, seeds or met
 
 __lazy_modules__ = [
     "augcheck.nn.hardware",
-    "augcheck.predict",
+    "augcheck.serving.predict",
     "augcheck.study.arguments",
     "augcheck.study.plan",
     "augcheck.study.run",
@@ -18,13 +18,13 @@ __lazy_modules__ = [
 import shlex
 import sys
 
-from augcheck import cli as commands
 from augcheck.errors import require, some
 from augcheck.nn.hardware import tune_process
-from augcheck.predict import USAGE, PredictArguments, label_file
+from augcheck.serving.predict import USAGE, PredictArguments, label_file
 from augcheck.study.arguments import from_flags
 from augcheck.study.plan import load_corpora, plan_study
 from augcheck.study.run import carry_out
+from augcheck.terminal import commands
 
 
 def study() -> None:

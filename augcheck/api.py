@@ -16,25 +16,26 @@ import pyarrow as pa
 from datasets import Dataset, DatasetDict
 from pandas import DataFrame
 
-from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
-from augcheck.augment.run import augment_rows
-from augcheck.console import quiet
-from augcheck.data import sources, tables
+from augcheck.arms import registry
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.engine import Augmenter
+from augcheck.arms.run import augment_rows
+from augcheck.data import sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus
 from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
-from augcheck.flags import typed_values
+from augcheck.io import tables
 from augcheck.learners.saved import load_classifier
-from augcheck.predict import with_predictions
 from augcheck.runs.selection import for_export
+from augcheck.serving.predict import with_predictions
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
 from augcheck.study.result import StudyResult
 from augcheck.study.run import carry_out
+from augcheck.terminal.console import quiet
+from augcheck.terminal.flags import typed_values
 
 __all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
 type Rows = Dataset | DataFrame

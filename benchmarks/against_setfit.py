@@ -11,12 +11,13 @@ from pathlib import Path
 
 from timing import HERE, header, macro_f1, ratio, row, timed
 
-from augcheck import cli, predict
-from augcheck.arms import BASELINE_ARM
-from augcheck.console import quiet
+from augcheck.arms.arm import BASELINE_ARM
+from augcheck.serving import predict
 from augcheck.study import arguments, plan
 from augcheck.study.defaults import MINILM
 from augcheck.study.jobs import BestJob, runner
+from augcheck.terminal import commands
+from augcheck.terminal.console import quiet
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="+", type=Path)
@@ -47,7 +48,7 @@ def setfit(file, folder):
 
 
 def main():
-    cli.quieten_libraries()
+    commands.quieten_libraries()
     import augcheck.learners.steps  # noqa: F401  # so that no time includes the imports
     from augcheck.nn.hardware import tune_process
 

@@ -18,13 +18,14 @@ from pathlib import Path
 
 from timing import HERE, ROOT, header, ratio, row, sample, timed
 
-from augcheck import cli, resources
-from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
+from augcheck.arms import registry
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.engine import Augmenter
 from augcheck.data.tasks import load_task
+from augcheck.io import resources
+from augcheck.terminal import commands
 
-cli.quieten_libraries()
+commands.quieten_libraries()
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("--data_dir")
 parser.add_argument("--rival_python", default=".venv-nlpaug/bin/python")

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from timing import HERE, ROOT, WarmProcess, header, ratio, row, run_script, sample, timed, write_splits
 
-from augcheck import cli
 from augcheck.data.corpus import Example
 from augcheck.data.tasks import load_task
+from augcheck.terminal import commands
 
 MODEL_NAMES = ["minilm", "distilbert", "mpnet", "roberta", "deberta", "modernbert", "gpt2"]
 
@@ -92,7 +92,7 @@ def find_models(args, inputs, folder):
 
 
 @contextmanager
-def commands(model, parts, batch, precision):
+def both_commands(model, parts, batch, precision):
     """Provide our command and the rival's."""
     with tempfile.TemporaryDirectory() as folder:
         flags = [*write_splits(Path(folder), parts), "--model", model, "--precision", precision]
@@ -102,7 +102,7 @@ def commands(model, parts, batch, precision):
 
 def compare(runners, *setting):
     """Return our seconds and the rival's."""
-    with commands(*setting) as both:
+    with both_commands(*setting) as both:
         return [run(*command) for run, command in zip(runners, both, strict=True)]
 
 
@@ -110,7 +110,7 @@ def share_of_products(*setting):
     """Return the share of our time on a CPU that goes to the linear layers' matrix products."""
     from torch.profiler import ProfilerActivity, profile
 
-    with commands(*setting) as (ours, _), profile(activities=[ProfilerActivity.CPU]) as profiler:
+    with both_commands(*setting) as (ours, _), profile(activities=[ProfilerActivity.CPU]) as profiler:
         seconds = run_script(list(map(str, ours)))
     products = [event for event in profiler.key_averages() if event.key in ("aten::mm", "aten::addmm")]
     return sum(event.self_cpu_time_total for event in products) / 1e6 / seconds
@@ -154,7 +154,7 @@ def print_tables(args, inputs, models):
 
 def main():
     args = parse()
-    cli.quieten_libraries()
+    commands.quieten_libraries()
     inputs = load_inputs(args)
     with tempfile.TemporaryDirectory() as folder:
         show = print_profile if args.profile else print_tables

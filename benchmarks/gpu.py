@@ -12,14 +12,14 @@ from pathlib import Path
 import finetune
 from timing import ROOT
 
-from augcheck import cli
+from augcheck.terminal import commands
 
 TEST_FILES = ["tests/test_fast_path.py", "tests/test_gpu.py"]
 
 
 def main():
     os.environ["HF_HUB_OFFLINE"] = "1"
-    cli.quieten_libraries()
+    commands.quieten_libraries()
     import torch
 
     if not torch.cuda.is_available():

@@ -13,23 +13,23 @@ from pathlib import Path
 import numpy as np
 from timing import header, row
 
-from augcheck import cli
-from augcheck.arms import BASELINE_ARM, ONE_STEP, Arm
-from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
-from augcheck.augment.run import make_set
+from augcheck.arms import registry
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.arm import BASELINE_ARM, ONE_STEP, Arm
+from augcheck.arms.engine import Augmenter
+from augcheck.arms.run import make_set
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
 from augcheck.data.near_copies import find_groups
 from augcheck.data.splits import Splitter, subset
-from augcheck.finetune.arguments import Hyperparameters
+from augcheck.evaluation.evidence import Predictions, Run
+from augcheck.evaluation.scores import scores
+from augcheck.evaluation.verdicts import ask
 from augcheck.learners.build import build_learner
+from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.interface import Context, TrainingRows
 from augcheck.learners.spec import resolve_learner
-from augcheck.report.evidence import Predictions, Run
-from augcheck.report.verdicts import ask
-from augcheck.statistics.scores import scores
+from augcheck.terminal import commands
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("pools", nargs="+", help="Labelled files of a few thousand rows.")
@@ -63,7 +63,7 @@ def check_file(pool, groups, learner, arms, number):
     runs, truth = [], {}
     for arm, copies in arms.items():
         predicted = np.concatenate([predict(learner, arm, copies, s.train, s.test, k) for k, s in enumerate(splits)])
-        predictions = Predictions(np.arange(len(tested)), labels, predicted, own_groups, folds, pool.labels, None)
+        predictions = Predictions(np.arange(len(tested)), labels, predicted, own_groups, folds, pool.target.names, None)
         runs.append(Run("", "", 1.0, arm, 1, f1(tested, predicted), [], None, predictions))
         truth[arm] = f1(outside, predict(learner, arm, copies, drawn, outside, 9))
     (comparison,) = ask(runs)[0].comparisons
@@ -99,6 +99,6 @@ def main(args, folder):
 
 
 if __name__ == "__main__":
-    cli.quieten_libraries()
+    commands.quieten_libraries()
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))

@@ -10,9 +10,9 @@ from functools import partial
 import torch
 import transformers
 
-from augcheck import resources
-from augcheck.augment.methods import wordnet_files
+from augcheck.arms.methods import wordnet_files
 from augcheck.data.tasks import load_task
+from augcheck.io import resources
 from augcheck.nn.batching import by_length
 from augcheck.nn.decoding import decode
 

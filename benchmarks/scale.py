@@ -8,9 +8,9 @@ from pathlib import Path
 
 from timing import BERT_TINY, ROOT, header, row, sample, timed, write_examples
 
-from augcheck import store
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
+from augcheck.io import store
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--glue_file", required=True, help="GLUE's SST-2 train.tsv.")

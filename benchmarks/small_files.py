@@ -49,7 +49,7 @@ def loop_seconds(file, folder):
     steps = default_steps(len(split.train), STEPS_BATCH_SIZE, tuned.settings["trained_layers"])
     with tempfile.TemporaryDirectory() as scratch:
         flags = [*write_splits(Path(scratch), [split.train, split.test[:2], split.test]), "--model", tuned.model]
-        flags += "--num_train_epochs", steps * STEPS_BATCH_SIZE / len(split.train), "--num_labels", len(corpus.labels)
+        flags += "--num_train_epochs", steps * STEPS_BATCH_SIZE / len(split.train), "--num_labels", len(corpus.target)
         flags += "--learning_rate", tuned.settings["learning_rate"], "--per_device_train_batch_size", STEPS_BATCH_SIZE
         from augcheck.nn.hardware import detect
 

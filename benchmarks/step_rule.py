@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from timing import header, row
 
-from augcheck import cli
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
-from augcheck.finetune.arguments import Hyperparameters
+from augcheck.evaluation.scores import scores
 from augcheck.learners.build import build_learner
+from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.interface import Context, TrainingRows
 from augcheck.learners.spec import resolve_learner
 from augcheck.nn.hardware import tune_process
-from augcheck.statistics.scores import scores
+from augcheck.terminal import commands
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="+", type=Path)
@@ -30,7 +30,7 @@ parser.add_argument("--learning_rate", type=float)
 parser.add_argument("--rows", type=int, help="Train on a sample of this many rows.")
 parser.add_argument("--seeds", type=int, default=1)
 args = parser.parse_args()
-cli.quieten_libraries()
+commands.quieten_libraries()
 tune_process()
 hyper = Hyperparameters(stopping="steps", trained_layers=args.trained_layers, learning_rate=args.learning_rate)
 

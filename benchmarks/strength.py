@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from timing import ROOT, header, ratio, row, timed
 
-from augcheck import store
+from augcheck.io import store
 from augcheck.strength.run import from_set
 
 RIVAL = """

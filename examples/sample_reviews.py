@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from augcheck.data.tasks import load_task
-from augcheck.data.writing import write_table
+from augcheck.io.writing import write_table
 
 corpus = load_task("polarity", None)
 rows = random.Random(0).sample(corpus.train, 2_500)
 for name, part in ("reviews.csv", rows[:500]), ("reviews.outside.csv", rows[500:]):
-    columns = {"text": [row.text for row in part], "label": [corpus.labels[row.label] for row in part]}
+    columns = {"text": [row.text for row in part], "label": [corpus.target.name(row.label) for row in part]}
     write_table(columns, Path(sys.argv[1], name))

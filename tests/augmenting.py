@@ -1,9 +1,10 @@
 """Shortcuts for the tests of methods."""
 
-from augcheck.augment import registry
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.engine import Augmenter
+from augcheck.arms import registry
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.engine import Augmenter
 from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.target import Target
 
 
 def augmenter_for(spec, seed=0, **options):
@@ -14,7 +15,7 @@ def corpus_of(rows):
     """A corpus of (text, label) pairs."""
     labels = sorted({label for _, label in rows})
     examples = [Example(index, text, labels.index(label)) for index, (text, label) in enumerate(rows)]
-    return Corpus("rows", Columns("text", "label"), labels, examples, [], [], label_type="string")
+    return Corpus("rows", Columns("text", "label"), Target(labels), examples, [], [])
 
 
 def texts_from(augmenter, texts):

@@ -12,9 +12,9 @@ import pytest
 from helpers import ROOT, reviews, write_csv
 from hypothesis import HealthCheck, settings
 
-from augcheck import cli
+from augcheck.terminal import commands
 
-cli.quieten_libraries()
+commands.quieten_libraries()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from augcheck.arms import BASELINE_ARM, STRATEGIES, Arm
-from augcheck.report.evidence import Predictions, Run
-from augcheck.report.verdicts import ask
-from augcheck.statistics.intervals import differences
-from augcheck.statistics.samples import Observation
-from augcheck.statistics.scores import scores
+from augcheck.arms.arm import BASELINE_ARM, STRATEGIES, Arm
+from augcheck.evaluation.evidence import Predictions, Run
+from augcheck.evaluation.intervals import differences
+from augcheck.evaluation.samples import Observation
+from augcheck.evaluation.scores import scores
+from augcheck.evaluation.verdicts import ask
 from augcheck.study import scheduler
 from augcheck.study.design import Design, Entrant
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from augcheck.arms import BASELINE_ARM, Arm
+from augcheck.arms.arm import BASELINE_ARM, Arm
+from augcheck.evaluation.evidence import Commitment, Evidence, Predictions, Run, Strength
+from augcheck.evaluation.scores import scores
 from augcheck.report.analysis import analyse
 from augcheck.report.data_files import answer_entry
-from augcheck.report.evidence import Commitment, Evidence, Predictions, Run, Strength
-from augcheck.statistics.scores import scores
 
 NOISE = np.array([1, -2, 2, 0, -1])
 

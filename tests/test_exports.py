@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from helpers import reviews, write_csv
 
-from augcheck.data import tables
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import from_tables, load_corpus
 from augcheck.errors import UserError
+from augcheck.io import tables
 
 ROWS = reviews(12)
 
@@ -20,7 +20,7 @@ def load(file, **flags):
 
 
 def rows_of(corpus):
-    return [(example.text, corpus.labels[example.label]) for example in corpus.train]
+    return [(example.text, corpus.target.name(example.label)) for example in corpus.train]
 
 
 def jsonl(rows, name="f.jsonl"):
@@ -188,4 +188,4 @@ def test_scores_are_refused(labels):
 )
 def test_codes_stay_as_typed(labels):
     corpus = load(with_labels(labels * 3))
-    assert list(map(str, corpus.label_values(example.label for example in corpus.train))) == labels * 3
+    assert [str(corpus.target.stored(example.label)) for example in corpus.train] == labels * 3

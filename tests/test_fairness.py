@@ -23,7 +23,7 @@ from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
 from augcheck.data.splits import Splitter
-from augcheck.finetune.arguments import Hyperparameters
+from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.spec import resolve_learner
 from augcheck.runs import selection, sources
 from augcheck.runs.execute import Runner

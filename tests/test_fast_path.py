@@ -10,9 +10,9 @@ from tiny_models import CLASSIFIER_FAMILIES, PACKED_FAMILIES
 from transformers import AutoModel
 
 from augcheck.data.corpus import Example
-from augcheck.finetune import fast, train
-from augcheck.finetune.batches import Collator, Route
-from augcheck.finetune.pretrained import PretrainedClassifier
+from augcheck.learners.finetune import fast, train
+from augcheck.learners.finetune.batches import Collator, Route
+from augcheck.learners.finetune.pretrained import PretrainedClassifier
 from augcheck.nn import attention, batching, forward, layout, packed
 from augcheck.nn.dropout import dropout
 

@@ -29,7 +29,7 @@ def load(file, **flags):
 
 
 def rows_of(corpus):
-    return [(example.text, corpus.labels[example.label]) for example in corpus.train]
+    return [(example.text, corpus.target.name(example.label)) for example in corpus.train]
 
 
 def text_file(name, text):
@@ -160,12 +160,15 @@ def test_quoted_text_over_several_lines():
 def test_numeric_labels_sort_as_numbers_however_written():
     labels = ["1", "1.0", "10", "1e+01", "2", " 2 ", "-1", "NaN", "#DIV/0!"] * 5
     corpus = load(write_csv("f.csv", [HEADER, *((f"text {i}", label) for i, label in enumerate(labels))]))
-    assert corpus.labels == ["-1", "1", "2", "10"] and "left out 10 rows" in corpus.notes[0]
+    assert corpus.target.names == ["-1", "1", "2", "10"] and "left out 10 rows" in corpus.notes[0]
 
 
 def test_among_words_none_is_a_class():
     labels = ["none", "Spam", "spam.", "ｓｐａｍ", "Spam"] * 3
-    assert load(write_csv("f.csv", [HEADER, *((f"t {i}", y) for i, y in enumerate(labels))])).labels == ["none", "Spam"]
+    assert load(write_csv("f.csv", [HEADER, *((f"t {i}", y) for i, y in enumerate(labels))])).target.names == [
+        "none",
+        "Spam",
+    ]
 
 
 def test_incomplete_rows_are_counted_and_named():
@@ -250,7 +253,7 @@ def with_test_file(rows):
 
 def test_all_splits_share_one_label_map():
     corpus = with_test_file([("LABEL", "Text"), ("NEG", "so bad"), ("pos", "so nice")])
-    assert [(e.text, corpus.labels[e.label]) for e in corpus.test] == [("so bad", "neg"), ("so nice", "pos")]
+    assert [(e.text, corpus.target.name(e.label)) for e in corpus.test] == [("so bad", "neg"), ("so nice", "pos")]
 
 
 def test_a_test_label_unseen_in_training_is_refused():
@@ -280,8 +283,8 @@ def test_a_saved_dataset_keeps_its_class_names_and_order():
 
     DatasetDict(train=split(ROWS[:30]), dev=split(ROWS[30:38]), test=split(ROWS[38:])).save_to_disk("saved")
     corpus = load_corpus(DataArguments(dataset_name="saved"))
-    assert corpus.labels == ["pos", "neg"]
-    assert [(e.text, corpus.labels[e.label]) for e in corpus.validation] == ROWS[30:38]
+    assert corpus.target.names == ["pos", "neg"]
+    assert [(e.text, corpus.target.name(e.label)) for e in corpus.validation] == ROWS[30:38]
 
 
 def test_a_data_row_is_not_taken_for_the_header():
@@ -374,7 +377,7 @@ def test_a_parquet_file_keeps_its_class_names():
     rows = Dataset.from_dict({"text": ["a b", "c d", "e f"], "label": [1, -1, 0]})
     rows.cast_column("label", ClassLabel(names=["pos", "neg"])).to_parquet("f.parquet")
     corpus = load("f.parquet")
-    assert corpus.labels == ["pos", "neg"] and rows_of(corpus) == [("a b", "neg"), ("e f", "pos")]
+    assert corpus.target.names == ["pos", "neg"] and rows_of(corpus) == [("a b", "neg"), ("e f", "pos")]
 
 
 def test_formulas_without_stored_values_matter_only_where_they_are_used():

@@ -15,13 +15,13 @@ from transformers import AutoModelForSequenceClassification, Trainer, TrainerCal
 
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError
-from augcheck.finetune import protocol, train
-from augcheck.finetune.arguments import TRAINER_DEFAULTS
-from augcheck.finetune.batches import Collator, Route
-from augcheck.finetune.pretrained import PretrainedClassifier
-from augcheck.finetune.stopping import StopAtBest
-from augcheck.finetune.trainer import PartsTrainer
 from augcheck.learners import patience
+from augcheck.learners.finetune import protocol, train
+from augcheck.learners.finetune.arguments import TRAINER_DEFAULTS
+from augcheck.learners.finetune.batches import Collator, Route
+from augcheck.learners.finetune.pretrained import PretrainedClassifier
+from augcheck.learners.finetune.stopping import StopAtBest
+from augcheck.learners.finetune.trainer import PartsTrainer
 from augcheck.nn import hardware
 
 

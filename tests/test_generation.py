@@ -8,9 +8,9 @@ import torch
 from augmenting import augmenter_for, texts_from
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig, Qwen2Config
 
-from augcheck.augment.methods import generation, translation
-from augcheck.augment.spans import Row
-from augcheck.augment.style import Style, sentences
+from augcheck.arms.methods import generation, translation
+from augcheck.arms.spans import Row
+from augcheck.arms.style import Style, sentences
 from augcheck.nn.budgets import generation_tokens
 from augcheck.nn.decoding import decode
 from augcheck.nn.hardware import Hardware

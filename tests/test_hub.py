@@ -15,7 +15,7 @@ from hub_stand_in import REPO, Hub
 from huggingface_hub import HfApi
 from transformers import AutoModel, AutoTokenizer
 
-from augcheck import offline
+from augcheck.io import offline
 
 
 @pytest.fixture

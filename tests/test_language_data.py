@@ -7,10 +7,10 @@ import pytest
 import spacy
 from nltk.corpus.reader import WordNetCorpusReader
 
-from augcheck import resources
-from augcheck.augment.methods import english, wordnet_files
-from augcheck.augment.spans import Row
+from augcheck.arms.methods import english, wordnet_files
+from augcheck.arms.spans import Row
 from augcheck.data.tasks import load_task
+from augcheck.io import resources
 
 
 @pytest.mark.filterwarnings("ignore:The multilingual")

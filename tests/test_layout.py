@@ -6,13 +6,17 @@ from graphlib import TopologicalSorter
 from helpers import ROOT
 
 LAYERS = [
-    ["nn", "data", "statistics"],
-    ["augment", "finetune"],
+    ["terminal"],
+    ["io"],
+    ["data", "nn"],
+    ["arms"],
+    ["evaluation"],
     ["learners"],
-    ["runs", "strength"],
+    ["strength", "serving"],
+    ["runs"],
     ["report"],
-    ["study", "predict"],
-    ["api", "__main__"],
+    ["study"],
+    ["api", "__main__", "resources"],
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS, 1) for name in names}  # shared ground is at 0
 FILES = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in ROOT.glob("augcheck/**/*.py")}

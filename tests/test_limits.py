@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import finish, reviews, start, write_csv
 
-from augcheck.data import files, limits, text_files
+from augcheck.data import files
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
+from augcheck.io import limits, text_files
 
 MEASURE = """
 import json, sys, time

@@ -15,11 +15,11 @@ from augmenting import augmenter_for, corpus_of, texts_from
 from helpers import BIN, ROOT, read_csv, wait_for, write_csv
 from llm_stand_in import Raw, completion, failure, prompt_of, rows_in, serving
 
-from augcheck.augment import run
-from augcheck.augment.descriptions import read_descriptions
-from augcheck.augment.llm import replies
-from augcheck.augment.llm.cost import llm_cost
-from augcheck.augment.llm.paraphrase import paraphrase_in
+from augcheck.arms import run
+from augcheck.arms.descriptions import read_descriptions
+from augcheck.arms.llm import replies
+from augcheck.arms.llm.cost import llm_cost
+from augcheck.arms.llm.paraphrase import paraphrase_in
 from augcheck.errors import UserError
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -192,7 +192,7 @@ def test_a_wrong_server_gets_one_line(call, command, server, response, message):
 
 
 def test_a_server_that_is_down_gets_one_line(call, command, monkeypatch):
-    monkeypatch.setattr("augcheck.augment.llm.server.RETRIES", 0)
+    monkeypatch.setattr("augcheck.arms.llm.server.RETRIES", 0)
     with socket.socket() as closed:  # bound, but not listening
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"

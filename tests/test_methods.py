@@ -15,12 +15,12 @@ from helpers import BERT_TINY, reviews
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from augcheck import diff, resources
-from augcheck.augment import registry
-from augcheck.augment.methods import english, masked, vectors
-from augcheck.augment.spans import Row, find_words
-from augcheck.augment.style import article_for
+from augcheck.arms import diff, registry
+from augcheck.arms.methods import english, masked, vectors
+from augcheck.arms.spans import Row, find_words
+from augcheck.arms.style import article_for
 from augcheck.errors import UserError
+from augcheck.io import resources
 
 WITH_RATE = [name for name, method in registry.METHODS.items() if method.rate]
 LOCAL = [*WITH_RATE, "subject_object_switch", "summarization", "copy"]

@@ -15,9 +15,9 @@ from tiny_models import CLASSIFIER_FAMILIES
 
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError
-from augcheck.finetune import train
-from augcheck.finetune.arguments import Hyperparameters
-from augcheck.finetune.pretrained import PretrainedClassifier
+from augcheck.learners.finetune import train
+from augcheck.learners.finetune.arguments import Hyperparameters
+from augcheck.learners.finetune.pretrained import PretrainedClassifier
 from augcheck.nn import budgets, forward, hardware
 from augcheck.nn.loading import load_classifier_tokenizer, require_readable
 
@@ -126,7 +126,7 @@ def test_tensorboard_logs_are_kept_by_run_with_the_test_scores(call, tiny, data)
 
 
 def test_scores_are_tracked_without_a_trainer():
-    from augcheck.finetune.tracking import log_scores
+    from augcheck.learners.finetune.tracking import log_scores
 
     log_scores(["none"], Path("logs"), "quiet", {"test_f1": 0.5})
     log_scores("tensorboard", Path("logs"), "tfidf", {"test_f1": 0.75})

@@ -9,8 +9,8 @@ import pytest
 import torch
 from augmenting import augmenter_for, corpus_of, texts_from
 
-from augcheck.augment import run
-from augcheck.data.augmented import AugmentedSet
+from augcheck.arms import run
+from augcheck.arms.sets import AugmentedSet
 from augcheck.errors import UserError
 
 

@@ -11,13 +11,17 @@ from augcheck.nn import private
 
 
 def test_no_other_model_code_touches_a_private_name():
-    files = [*ROOT.glob("augcheck/nn/*.py"), *ROOT.glob("augcheck/finetune/*.py"), *ROOT.glob("augcheck/strength/*.py")]
+    files = [
+        *ROOT.glob("augcheck/nn/*.py"),
+        *ROOT.glob("augcheck/learners/finetune/*.py"),
+        *ROOT.glob("augcheck/strength/*.py"),
+    ]
     uses = {
         (file.name, node.attr)
         for file in files
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.startswith("__")
-        if ast.unparse(node.value) != "self" and node.attr not in ("_replace", "_actions")  # the standard library's
+        if ast.unparse(node.value) != "self" and node.attr not in ("_replace",)  # the standard library's
     }
     assert {name for name, _ in uses} == {"private.py"}, uses
 

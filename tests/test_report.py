@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from augcheck import diff
-from augcheck.data import cells
+from augcheck.arms import diff
+from augcheck.io import cells
 from augcheck.report import escaping
 
 HEADER = "task", "model", "fraction", "strategy", "method", "seed", "f1"

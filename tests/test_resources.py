@@ -8,8 +8,8 @@ from pathlib import Path
 import nltk
 import pytest
 
-from augcheck import resources
 from augcheck.errors import UserError
+from augcheck.io import resources
 
 CONDA = """import os, pathlib, sys
 assert os.environ["CONDA_PKGS_DIRS"]

@@ -13,8 +13,8 @@ from augcheck.data import columns, files
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
 from augcheck.data.load import load_corpus
-from augcheck.data.writing import SUFFIXES, write_table
 from augcheck.errors import UserError
+from augcheck.io.writing import SUFFIXES, write_table
 
 PIECES = [
     *"soup was warm the text label pos neg null NA 007 1.0 é 很好 😀 @ann -1 it's".split(),
@@ -67,7 +67,7 @@ def test_random_tables_are_read_back_whole(name):
         WRITERS[name](frame, name)
         corpus = load_corpus(DataArguments(train_file=name))
         assert {column: corpus.table.columns[column] for column in frame} == frame.to_dict("list"), seed
-        rows = [(example.source_index, example.text, corpus.labels[example.label]) for example in corpus.train]
+        rows = [(example.source_index, example.text, corpus.target.name(example.label)) for example in corpus.train]
         assert rows == list(zip(frame.index, frame["text"], frame["label"], strict=True)), seed
 
 

@@ -9,7 +9,7 @@ from augmenting import corpus_of
 from datasets import ClassLabel, load_from_disk
 from helpers import ROOT, finish, read_csv, reviews, start, wait_for, write_csv
 
-from augcheck.augment.export import rows_with_copies
+from augcheck.arms.export import rows_with_copies
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
@@ -141,7 +141,9 @@ def test_rule_based_methods_help_and_tfidf_import_neither_torch_nor_transformers
     )
     for script, *flags in commands:
         imports = finish(start(sys.executable, "-X", "importtime", ROOT / script, *flags))
-        assert " augcheck.flags\n" in imports and " torch\n" not in imports and " transformers\n" not in imports
+        assert (
+            " augcheck.terminal.flags\n" in imports and " torch\n" not in imports and " transformers\n" not in imports
+        )
 
 
 def test_a_killed_method_leaves_nothing_finished_and_resumes(call):

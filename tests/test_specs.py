@@ -5,10 +5,10 @@ import pickle
 import pytest
 from augmenting import augmenter_for, texts_from
 
-from augcheck import resources
-from augcheck.augment import registry, run
-from augcheck.augment.arguments import MethodOptions
+from augcheck.arms import registry, run
+from augcheck.arms.arguments import MethodOptions
 from augcheck.errors import UserError
+from augcheck.io import resources
 
 SPELLINGS = {
     "EDA": "eda",

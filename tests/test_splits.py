@@ -13,6 +13,7 @@ from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.language import detect_language
 from augcheck.data.near_copies import find_groups
 from augcheck.data.splits import Splitter
+from augcheck.data.target import Target
 from augcheck.errors import UserError
 
 
@@ -21,7 +22,7 @@ def examples(texts):
 
 
 def corpus_of(train, test=(), **fields):
-    return Corpus("c", Columns("text", "label"), list("abcd"), list(train), [], list(test), **fields)
+    return Corpus("c", Columns("text", "label"), Target(list("abcd")), list(train), [], list(test), **fields)
 
 
 @pytest.mark.parametrize(

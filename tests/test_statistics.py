@@ -6,11 +6,11 @@ import simulation
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from augcheck.statistics.correlation import pearson, spearman
-from augcheck.statistics.intervals import differences
-from augcheck.statistics.samples import Observation
-from augcheck.statistics.scores import beats_guessing, influence, scores
-from augcheck.statistics.selection import score_after_choosing
+from augcheck.evaluation.correlation import pearson, spearman
+from augcheck.evaluation.intervals import differences
+from augcheck.evaluation.samples import Observation
+from augcheck.evaluation.scores import beats_guessing, influence, scores
+from augcheck.evaluation.selection import score_after_choosing
 
 
 def at_most_one_in_twenty(share, studies):

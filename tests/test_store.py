@@ -10,12 +10,12 @@ import pytest
 from augmenting import augmenter_for, corpus_of
 from helpers import ROOT, reviews
 
-from augcheck import store
-from augcheck.augment import catalogue, run
+from augcheck.arms import catalogue, run
+from augcheck.arms.sets import AugmentedSet
 from augcheck.data.arguments import DataArguments
-from augcheck.data.augmented import AugmentedSet
 from augcheck.data.load import load_corpus
 from augcheck.errors import UserError
+from augcheck.io import store
 
 OUT = Path("out")
 

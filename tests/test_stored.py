@@ -7,7 +7,7 @@ import pytest
 from datasets import load_from_disk
 from helpers import ROOT, read_csv, runs, verdicts
 
-from augcheck import store
+from augcheck.io import store
 
 
 def unpack(version):

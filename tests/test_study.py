@@ -22,8 +22,9 @@ from helpers import (
     wait_for,
 )
 
-from augcheck import store
+from augcheck.data.target import Target
 from augcheck.errors import UserError
+from augcheck.io import store
 from augcheck.study import arguments, defaults
 from augcheck.study.costs import Speed
 
@@ -96,7 +97,7 @@ def test_slower_hardware_or_longer_texts_get_smaller_defaults():
 
     def chosen(words, precision, first=None):
         rows = [Example(index, "word " * words, index % 2, first) for index in range(500)]
-        corpus = Corpus("c", Columns("text", "label", first), ["a", "b"], rows, [], [])
+        corpus = Corpus("c", Columns("text", "label", first), Target(["a", "b"]), rows, [], [])
         values = defaults.choose_defaults(arguments.from_flags([]), [corpus], True, False, Speed.of_cpu(precision, 2))
         return "mpnet" in values["model"][1], values["trained_layers"]
 

@@ -9,8 +9,8 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from augcheck.data.writing import check_writable, write_table
 from augcheck.errors import UserError
+from augcheck.io.writing import check_writable, write_table
 
 COLUMNS = {"text": ["=1+1", "@ann hi", "-1", "#N/A"], "score": [np.float64(0.5), -1, None, float("nan")]}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from augcheck.errors import require
-from augcheck.flags import flag
+from augcheck.terminal.flags import flag
 
 
 @dataclass

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from augcheck.data import exports, limits
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
-from augcheck.data.tables import Table, key
 from augcheck.errors import UserError, require, some
+from augcheck.io import exports, limits
+from augcheck.io.tables import Table, key
 
 # A name of an earlier group wins over any of a later one.
 _TEXT = [["text"], ["sentence", "review", "reviewtext", "comment", "content", "body", "tweet", "message", "utterance"]]

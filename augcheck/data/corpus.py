@@ -1,20 +1,20 @@
 """The labelled texts that every stage gets from the data flags."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from augcheck.data.tables import Table
+from augcheck.data.target import Label, Target
 from augcheck.errors import require
-from augcheck.store import fingerprint
+from augcheck.io.store import fingerprint
+from augcheck.io.tables import Table
 
 
 class Example(NamedTuple):
     source_index: int  # the row in its source, from 0
     text: str  # the text that augmentation edits: the only one, or the second of a pair
-    label: int  # an index into Corpus.labels
+    label: Label
     first: str | None = None  # the first text of a pair
     group: str | None = None  # the row's value in --group_column
 
@@ -33,13 +33,10 @@ class Corpus:
 
     name: str
     columns: Columns
-    labels: list[str]
+    target: Target
     train: list[Example]
     validation: list[Example]
     test: list[Example]
-    # How the source writes labels, which augmented sets follow: "class" (a ClassLabel), "integer" or "string".
-    label_type: str = "class"
-    positive: int | None = None  # the class whose F1 is the score; None means macro-F1
     credit: str | None = None  # makers and licence, where known
     notes: list[str] = field(default_factory=list)
     table: Table | None = None  # the training file with all its columns; a source_index is a row of it
@@ -47,16 +44,18 @@ class Corpus:
 
     @cached_property
     def train_fingerprint(self) -> str:
-        return fingerprint([self.labels, [(row.source_index, row.text, row.label, row.first) for row in self.train]])
+        return fingerprint(
+            [self.target.names, [(row.source_index, row.text, row.label, row.first) for row in self.train]]
+        )
 
     @cached_property
     def fingerprint(self) -> str:
         groups = [row.group for row in self.train]
-        return fingerprint([self.train_fingerprint, groups, self.validation, self.test, self.positive])
+        return fingerprint([self.train_fingerprint, groups, self.validation, self.test, self.target.positive])
 
     def describe(self) -> list[str]:
         texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)
-        classes = f"{len(self.labels):,} {'class' if len(self.labels) == 1 else 'classes'}"
+        classes = f"{len(self.target.names):,} {'class' if len(self.target.names) == 1 else 'classes'}"
         rows = f"{len(self.train):,}"
         if self.validation or self.test:
             parts = {"train": self.train, "validation": self.validation, "test": self.test}
@@ -64,8 +63,8 @@ class Corpus:
         if groups := {example.group for example in self.train} - {None}:
             rows += f" ({len(groups):,} {'group' if len(groups) == 1 else 'groups'})"
         counts = Counter(example.label for example in self.train)
-        largest_first = sorted(range(len(self.labels)), key=lambda label: -counts[label])
-        sizes = [f"{self.labels[label]} ({counts[label]:,})" for label in largest_first]
+        largest_first = sorted(range(len(self.target.names)), key=lambda label: -counts[label])
+        sizes = [f"{self.target.names[label]} ({counts[label]:,})" for label in largest_first]
         if len(sizes) > 12:
             sizes = [*sizes[:6], f"... {len(sizes) - 9:,} more ...", *sizes[-3:]]
         return [
@@ -78,13 +77,6 @@ class Corpus:
     def require_trainable(self) -> None:
         require(
             len({example.label for example in self.train}) > 1,
-            f"{self.name} has one class only ({self.labels[self.train[0].label]!r}). A classifier needs two or more: "
-            "add rows of another class, or name the right --label_column.",
+            f"{self.name} has one class only ({self.target.name(self.train[0].label)!r}). A classifier needs two or "
+            "more: add rows of another class, or name the right --label_column.",
         )
-
-    def label_values(self, labels: Iterable[int]) -> Sequence[Any]:
-        """Labels as the source writes them."""
-        if self.label_type == "class":
-            return list(labels)
-        values = [int(name) for name in self.labels] if self.label_type == "integer" else self.labels
-        return [values[label] for label in labels]

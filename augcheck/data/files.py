@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from augcheck.data import columns, delimited, exports, json_rows, limits, parquet, sheets
+from augcheck.data import columns
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
-from augcheck.data.headers import Layout
-from augcheck.data.tables import Table, key
-from augcheck.data.text_files import TextFile
 from augcheck.errors import require
+from augcheck.io import delimited, exports, json_rows, limits, parquet, sheets
+from augcheck.io.headers import Layout
+from augcheck.io.tables import Table, key
+from augcheck.io.text_files import TextFile
 
 
 def read_file(

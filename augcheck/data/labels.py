@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from augcheck.data import limits
-from augcheck.data.tables import Table, cell_text
+from augcheck.data.target import Target
 from augcheck.errors import UserError, require
+from augcheck.io import limits
+from augcheck.io.tables import Table, cell_text
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d\d?)?")
 # How spreadsheets and pandas write a whole number: 1.0, 1,0 or 1.00E+01. Codes such as 007 and +44 do not match.
@@ -151,6 +152,11 @@ class LabelMap:
         self._index = {identity(name): index for index, name in enumerate(self.names)}
         if declared:  # a file beside a ClassLabel dataset may hold the ids
             self._index = {str(index): index for index in range(len(declared))} | self._index
+
+    @property
+    def target(self) -> Target:
+        values = list(map(int, self.names)) if self.type == "integer" else []
+        return Target(self.names, values, is_class_label=self.type == "class")
 
     def index(self, label: str) -> int | None:
         if label not in self._exact and (found := self._index.get(identity(label))) is not None:

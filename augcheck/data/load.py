@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from augcheck.data import columns, exports, files, labels, sources, tables
+from augcheck.data import columns, files, labels, sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.labels import LabelMap, identity
 from augcheck.data.near_copies import text_key
-from augcheck.data.tables import Rows, Table
 from augcheck.data.tasks import load_task
 from augcheck.errors import UserError, require, some
+from augcheck.io import exports, tables
+from augcheck.io.tables import Rows, Table
 
 _TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 
@@ -57,9 +58,7 @@ def from_tables(name: str, given: Mapping[str, Table], args: DataArguments) -> C
     _remove_leaks(parts, notes)
 
     held_out = parts.get("validation", []), parts.get("test", [])
-    return Corpus(
-        name, chosen, label_map.names, parts["train"], *held_out, label_type=label_map.type, notes=notes, table=train
-    )
+    return Corpus(name, chosen, label_map.target, parts["train"], *held_out, notes=notes, table=train)
 
 
 def _count(rows: int, kind: str = "") -> str:

@@ -6,8 +6,8 @@ from augcheck.data import columns, files, labels
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.labels import LabelMap
-from augcheck.data.tables import Table
 from augcheck.errors import require, some
+from augcheck.io.tables import Table
 
 # run_augment.py --output_file adds these two columns.
 METHOD_COLUMN = "augmented_by"  # empty in the source's own rows
@@ -38,7 +38,9 @@ def read_rows(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
         label_column = table.find(corpus.columns.label) or ""
     else:
         label_column = columns.choose(table, DataArguments()).label
-    label_map = LabelMap(corpus.labels, corpus.labels if corpus.label_type == "class" else None, corpus.name)
+    label_map = LabelMap(
+        corpus.target.names, corpus.target.names if corpus.target.is_class_label else None, corpus.name
+    )
     names = labels.read_column(table, label_column, set())
     rows = [
         row for row in texts_of(table, args, corpus.columns) if row.text.strip() and names[row.source_index].strip()
@@ -47,7 +49,7 @@ def read_rows(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
     require(
         not strange,
         f"{file}, {table.where(strange)}: {corpus.name} has no class "
-        f"{some(sorted({repr(names[row]) for row in strange}))}. Its classes are: {some(corpus.labels)}.",
+        f"{some(sorted({repr(names[row]) for row in strange}))}. Its classes are: {some(corpus.target.names)}.",
     )
     origins = _stated_sources(table, corpus)
     own = {(row.first, row.text, row.label) for row in corpus.train}

@@ -9,7 +9,7 @@ from typing import Any
 import datasets
 
 from augcheck.errors import UserError, brief, require
-from augcheck.offline import offline_if_unreachable
+from augcheck.io.offline import offline_if_unreachable
 
 _SPLIT_NAMES = {"train": ["train"], "validation": ["validation", "valid", "val", "dev"], "test": ["test"]}
 

@@ -113,7 +113,7 @@ class Splitter:
         if corpus.validation and not first.validation:
             lines.append("Nothing stops early, so the validation rows are not used in the comparison.")
         if unscored := sorted({row.label for row in self.source} - {row.label for row in tested}):
-            listed = some([repr(corpus.labels[label]) for label in unscored])
+            listed = some([repr(corpus.target.names[label]) for label in unscored])
             lines.append(f"Trained on but not scored, as no test row has that class: {listed}.")
         return lines
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from augcheck import resources
 from augcheck.data import sources
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.text_files import TextFile
+from augcheck.data.target import Target
 from augcheck.errors import UserError, require, unknown
+from augcheck.io import resources
+from augcheck.io.text_files import TextFile
 
 Rows = list[tuple[str | None, str, int]]  # first text of a pair, text, label
 Splits = tuple[Rows, ...]  # train, validation and test, or all rows as one
@@ -154,11 +155,10 @@ def load_task(name: str, data_dir: str | None) -> Corpus:
     return Corpus(
         name,
         task.columns,
-        list(task.labels),
+        Target(list(task.labels), is_class_label=True, positive=1),
         train,
         validation,
         test,
-        positive=1,
         credit=task.credit,
         published_splits=True,
     )

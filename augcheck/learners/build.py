@@ -17,7 +17,7 @@ from augcheck.learners.tfidf import TfidfLearner
 
 def build_learner(spec: LearnerSpec, context: Context) -> Learner:
     if spec.kind is Kind.TFIDF:
-        return TfidfLearner(len(context.corpus.labels))
+        return TfidfLearner(len(context.corpus.target))
     if spec.kind is Kind.FROZEN:
         return FrozenLearner(spec, context)
     if spec.kind is Kind.STEPS:

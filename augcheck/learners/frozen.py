@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from augcheck import store
 from augcheck.data.corpus import Example
+from augcheck.io import store
 from augcheck.learners.encoder import SentenceEncoder
 from augcheck.learners.interface import Context, Fitted, TrainingRows
 from augcheck.learners.linear import LinearHead, Scaling, embedding_c, fit_logistic
@@ -65,7 +65,7 @@ class _RunEmbeddings:
 
 class FrozenLearner:
     def __init__(self, spec: LearnerSpec, context: Context) -> None:
-        self._classes = len(context.corpus.labels)
+        self._classes = len(context.corpus.target)
         self._hardware = choose_hardware(spec.hyper.precision, spec.trainer_flags.get("use_cpu", False))
         self._embeddings = []
         for name in spec.models:

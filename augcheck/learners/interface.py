@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from augcheck.arms import BASELINE
+from augcheck.arms.arm import BASELINE
 from augcheck.data.corpus import Corpus, Example
 
 MODEL_KIND = "a classifier"  # the kind of a saved model's folder

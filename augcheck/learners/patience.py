@@ -3,10 +3,10 @@
 import gc
 from collections.abc import Sequence
 
-from augcheck.arms import TWO_STEP
+from augcheck.arms.arm import TWO_STEP
 from augcheck.data.corpus import Example
-from augcheck.finetune.pretrained import PretrainedClassifier
-from augcheck.finetune.train import Training, train
+from augcheck.learners.finetune.pretrained import PretrainedClassifier
+from augcheck.learners.finetune.train import Training, train
 from augcheck.learners.interface import Context, Fitted, TrainingRows
 from augcheck.learners.spec import LearnerSpec
 from augcheck.nn.hardware import choose_hardware
@@ -19,7 +19,7 @@ class PatienceLearner:
         context.log(f"Hardware: {self._hardware}")
         batch = spec.settings()["batch_size"]
         context.log(f"Model: {spec.name}, learning rate {spec.hyper.learning_rate:g}, batch {batch}")
-        self._classifier = PretrainedClassifier(spec.name, context.corpus.labels, spec.hyper.max_seq_length)
+        self._classifier = PretrainedClassifier(spec.name, context.corpus.target.names, spec.hyper.max_seq_length)
         for note in self._classifier.notes:
             context.log(note)
 
@@ -37,7 +37,7 @@ class PatienceLearner:
             stages,
             rows.validation,
             list(to_predict),
-            context.corpus.positive,
+            context.corpus.target.positive,
             seed,
             spec.hyper,
             spec.trainer_flags,

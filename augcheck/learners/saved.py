@@ -20,9 +20,10 @@ import numpy as np
 from scipy.special import softmax
 from transformers import AutoModelForSequenceClassification
 
-from augcheck import store
 from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.target import Target
 from augcheck.errors import UserError, brief, require
+from augcheck.io import store
 from augcheck.learners.encoder import SentenceEncoder
 from augcheck.learners.frozen import HEAD_FILE, SavedFrozen
 from augcheck.learners.interface import MODEL_KIND
@@ -40,18 +41,18 @@ Logits = Callable[[Sequence[Example]], np.ndarray]
 
 @dataclass(frozen=True)
 class SavedClassifier:
-    labels: list[str]
+    target: Target
     columns: Columns | None  # of the file that it was trained on, if the folder records them
     logits: Logits
 
     def probabilities(self, examples: Sequence[Example]) -> np.ndarray:
         parts = [self.logits(examples[i : i + _ROWS_AT_ONCE]) for i in range(0, len(examples), _ROWS_AT_ONCE)]
-        return softmax(np.concatenate(parts), axis=1) if parts else np.empty((0, len(self.labels)))
+        return softmax(np.concatenate(parts), axis=1) if parts else np.empty((0, len(self.target)))
 
 
 def describe(corpus: Corpus) -> dict[str, object]:
     """What a model's manifest records, so that it can be applied to another file."""
-    return {"labels": corpus.labels, "columns": list(corpus.columns)}
+    return {"labels": corpus.target.names, "values": corpus.target.values, "columns": list(corpus.columns)}
 
 
 def load_classifier(folder: Path, precision: str = "fp32") -> SavedClassifier:
@@ -59,11 +60,13 @@ def load_classifier(folder: Path, precision: str = "fp32") -> SavedClassifier:
     if (folder / "config.json").is_file() and not (folder / store.MANIFEST).exists():
         names = json.loads((folder / "config.json").read_bytes()).get("id2label")
         require(names, f"{folder} is a model without a classifier's labels. Name a folder such as study/best/model.")
-        return SavedClassifier([names[str(i)] for i in range(len(names))], None, _stock_head(folder, precision))
+        return SavedClassifier(Target([names[str(i)] for i in range(len(names))]), None, _stock_head(folder, precision))
     require(not (folder / "best/model").is_dir(), f"{folder} is a study. Name its model: {folder / 'best/model'}")
     info = store.read(folder, MODEL_KIND).info
     try:
-        return SavedClassifier(info["labels"], Columns(*info["columns"]), _logits(folder, precision))
+        return SavedClassifier(
+            Target(info["labels"], info.get("values", [])), Columns(*info["columns"]), _logits(folder, precision)
+        )
     except UserError, MemoryError:
         raise
     except Exception as error:  # safetensors and the model libraries each have their own types

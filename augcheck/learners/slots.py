@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from augcheck.arms import TWO_STEP
+from augcheck.arms.arm import TWO_STEP
 from augcheck.data.corpus import Example
 from augcheck.learners.interface import TrainingRows
 

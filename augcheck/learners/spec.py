@@ -8,12 +8,12 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from augcheck import store
 from augcheck.errors import require
-from augcheck.finetune import arguments
-from augcheck.finetune.arguments import PATIENCE, STEPS, Hyperparameters
-from augcheck.finetune.protocol import PROTOCOL_VERSION
-from augcheck.finetune.tracking import require_trackers
+from augcheck.io import store
+from augcheck.learners.finetune import arguments
+from augcheck.learners.finetune.arguments import PATIENCE, STEPS, Hyperparameters
+from augcheck.learners.finetune.protocol import PROTOCOL_VERSION
+from augcheck.learners.finetune.tracking import require_trackers
 from augcheck.nn.loading import read_config
 
 TFIDF, FROZEN_PREFIX = "tfidf", "frozen:"

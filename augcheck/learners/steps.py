@@ -49,7 +49,7 @@ class _Head(torch.nn.Linear):
 
 class StepsLearner:
     def __init__(self, spec: LearnerSpec, context: Context) -> None:
-        self._spec, self._classes = spec, len(context.corpus.labels)
+        self._spec, self._classes = spec, len(context.corpus.target)
         self._hardware = choose_hardware(spec.hyper.precision, spec.trainer_flags.get("use_cpu", False))
         self._encoder = SentenceEncoder(spec.name, self._hardware, spec.hyper.max_seq_length, spec.hyper.plain)
         self._encoder.require_readable(context.corpus.train)

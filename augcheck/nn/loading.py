@@ -13,7 +13,7 @@ from tokenizers import processors
 from transformers import AutoTokenizer
 
 from augcheck.errors import UserError, brief, require
-from augcheck.offline import offline_if_unreachable
+from augcheck.io.offline import offline_if_unreachable
 
 _SAMPLED_TEXTS = 500
 _MOST_UNKNOWN = 0.2  # of a text's characters. Emoji and rare signs in English stay far below it

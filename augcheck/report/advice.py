@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from augcheck.errors import some
-from augcheck.report import classes
-from augcheck.report.curve import Curve
-from augcheck.report.evidence import Commitment
-from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, decides, seeds_to_decide
-from augcheck.statistics.intervals import HELPS, HURTS, Difference
+from augcheck.evaluation import classes
+from augcheck.evaluation.curve import Curve
+from augcheck.evaluation.evidence import Commitment
+from augcheck.evaluation.intervals import HELPS, HURTS, Difference
+from augcheck.evaluation.verdicts import DECISIVE, ArmResult, Comparison, Question, decides, seeds_to_decide
 
 
 class Decision(Enum):

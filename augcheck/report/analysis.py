@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from augcheck.arms import BASELINE, BASELINE_ARM, Arm
+from augcheck.arms.arm import BASELINE, BASELINE_ARM, Arm
 from augcheck.errors import some
-from augcheck.report import advice, classes, tables
+from augcheck.evaluation import classes
+from augcheck.evaluation.curve import Curve, learning_curve
+from augcheck.evaluation.evidence import Evidence
+from augcheck.evaluation.verdicts import Comparison, Question, ask, percent
+from augcheck.report import advice, tables
 from augcheck.report.correlations import Correlation, correlate
-from augcheck.report.curve import Curve, learning_curve
-from augcheck.report.evidence import Evidence
-from augcheck.report.verdicts import Comparison, Question, ask, percent
 from augcheck.runs.sources import is_made_per_run
 
 

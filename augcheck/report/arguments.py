@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from augcheck.flags import flag
+from augcheck.terminal.flags import flag
 
 
 @dataclass

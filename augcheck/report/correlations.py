@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augcheck.report.evidence import Strength
-from augcheck.report.verdicts import Comparison
-from augcheck.statistics.correlation import Estimate, pearson, spearman
+from augcheck.evaluation.correlation import Estimate, pearson, spearman
+from augcheck.evaluation.evidence import Strength
+from augcheck.evaluation.verdicts import Comparison
 from augcheck.strength.arguments import METRICS
 
 POOLED = "all"

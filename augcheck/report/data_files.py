@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from augcheck import store
-from augcheck.arms import BASELINE_ARM
-from augcheck.console import printable
-from augcheck.data.cells import to_csv_cell
+from augcheck.arms.arm import BASELINE_ARM
+from augcheck.evaluation.verdicts import ArmResult
+from augcheck.io import store
+from augcheck.io.cells import to_csv_cell
 from augcheck.report.advice import Answer
 from augcheck.report.analysis import Report
 from augcheck.report.imported import SCORE_COLUMNS
-from augcheck.report.verdicts import ArmResult
 from augcheck.strength.arguments import METRICS
+from augcheck.terminal.console import printable
 
 _ARM_COLUMNS = ["task", "model", "fraction", "strategy", "method"]
 

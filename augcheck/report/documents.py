@@ -6,13 +6,14 @@ from pathlib import Path
 
 import jinja2
 
-from augcheck import diff, store
-from augcheck.console import printable
+from augcheck.arms import diff
+from augcheck.evaluation.evidence import Commitment
+from augcheck.evaluation.verdicts import method_order
+from augcheck.io import store
 from augcheck.report import escaping, figures, tables
 from augcheck.report.advice import Answer
 from augcheck.report.analysis import Report, Section
-from augcheck.report.evidence import Commitment
-from augcheck.report.verdicts import method_order
+from augcheck.terminal.console import printable
 
 _EXAMPLE_CHARACTERS = 600
 

@@ -13,15 +13,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from augcheck.arms import ONE_STEP, TWO_STEP
+from augcheck.arms.arm import ONE_STEP, TWO_STEP
+from augcheck.evaluation.curve import Curve
+from augcheck.evaluation.evidence import Commitment
+from augcheck.evaluation.intervals import HELPS, HURTS, UNCLEAR
+from augcheck.evaluation.selection import covariance
+from augcheck.evaluation.verdicts import Comparison, Question, mean_f1, percent, sample
 from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
-from augcheck.report.curve import Curve
-from augcheck.report.evidence import Commitment
 from augcheck.report.tables import is_dropped
-from augcheck.report.verdicts import Comparison, Question, mean_f1, percent, sample
-from augcheck.statistics.intervals import HELPS, HURTS, UNCLEAR
-from augcheck.statistics.selection import covariance
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,

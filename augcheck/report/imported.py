@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from augcheck.arms import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP, Arm
-from augcheck.data import files, tables
-from augcheck.data.cells import from_csv_cell
+from augcheck.arms.arm import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP, Arm
+from augcheck.data import files
 from augcheck.errors import UserError, require, some
-from augcheck.report.evidence import Evidence, Run, Strength
+from augcheck.evaluation.evidence import Evidence, Run, Strength
+from augcheck.io import tables
+from augcheck.io.cells import from_csv_cell
 from augcheck.strength.arguments import METRICS
 
 SCORE_COLUMNS = ["task", "model", "fraction", "strategy", "method", "seed", "f1"]

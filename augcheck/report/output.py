@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from augcheck import store
 from augcheck.errors import require, some
+from augcheck.io import store
 from augcheck.report import data_files, documents
 from augcheck.report.analysis import Report
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from augcheck.arms import BASELINE, CONTROL, NO_METHOD
+from augcheck.arms.arm import BASELINE, CONTROL, NO_METHOD
+from augcheck.evaluation.classes import ClassResult, Suspect
+from augcheck.evaluation.correlation import Estimate
+from augcheck.evaluation.evidence import Commitment, Strength
+from augcheck.evaluation.intervals import HELPS, HURTS
+from augcheck.evaluation.verdicts import ArmResult, Comparison, Question, mean_f1, method_order, percent
 from augcheck.report.advice import points
-from augcheck.report.classes import ClassResult, Suspect
 from augcheck.report.correlations import POOLED, Correlation
-from augcheck.report.evidence import Commitment, Strength
-from augcheck.report.verdicts import ArmResult, Comparison, Question, mean_f1, method_order, percent
-from augcheck.statistics.correlation import Estimate
-from augcheck.statistics.intervals import HELPS, HURTS
 from augcheck.strength.arguments import METRICS
 
 _ARROWS = {HELPS: "▲", HURTS: "▼"}

@@ -4,9 +4,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from augcheck.console import console, printable, say
 from augcheck.report.analysis import Report
 from augcheck.report.tables import Grid, learner_table
+from augcheck.terminal.console import console, printable, say
 
 _NOTES_SHOWN = 12
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from augcheck.arms import BASELINE, ONE_STEP, TWO_STEP
+from augcheck.arms.arm import BASELINE, ONE_STEP, TWO_STEP
 from augcheck.errors import require
-from augcheck.flags import flag
+from augcheck.terminal.flags import flag
 
 
 @dataclass

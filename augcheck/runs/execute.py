@@ -16,17 +16,17 @@ import pyarrow as pa
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
-from augcheck import store
 from augcheck.errors import require
-from augcheck.finetune import tracking
+from augcheck.evaluation.scores import scores
+from augcheck.io import store
 from augcheck.learners import saved
 from augcheck.learners.build import build_learner
+from augcheck.learners.finetune import tracking
 from augcheck.learners.interface import MODEL_KIND, Context, Fitted, Learner, TrainingRows
 from augcheck.learners.spec import LearnerSpec
 from augcheck.nn.hardware import choose_hardware, release_memory
 from augcheck.runs import selection
 from augcheck.runs.plan import KIND, RESULTS, RunPlan
-from augcheck.statistics.scores import scores
 
 
 class Runner:
@@ -134,7 +134,7 @@ def _store(plan: RunPlan, trained: list[tuple[TrainingRows, Fitted]], seconds: f
         }
     ).sort_by("source_index")
     results = _results(plan, trained, predictions) | {"seconds": round(seconds, 2)}
-    info = {"positive": plan.corpus.positive, "labels": plan.corpus.labels}
+    info = {"positive": plan.corpus.target.positive, "labels": plan.corpus.target.names}
     with store.writing(plan.folder, KIND, plan.settings, info) as draft:
         store.write_table(predictions, draft)
         store.write_json(draft / RESULTS, results)
@@ -156,7 +156,7 @@ def _results(plan: RunPlan, trained: list[tuple[TrainingRows, Fitted]], predicti
     labels, predicted = predictions["label"].to_numpy(), predictions["prediction"].to_numpy()
     rows = trained[0][0]
     results = facts[0] | {
-        f"test_{name}": value for name, value in scores(labels, predicted, plan.corpus.positive).items()
+        f"test_{name}": value for name, value in scores(labels, predicted, plan.corpus.target.positive).items()
     }
     results |= {
         "test_rows": len(labels),

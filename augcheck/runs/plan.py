@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from augcheck import store
-from augcheck.arms import BASELINE, NO_METHOD, TWO_STEP
+from augcheck.arms.arm import BASELINE, NO_METHOD, TWO_STEP
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.splits import SPLITS_VERSION, Split, Splitter
 from augcheck.errors import require
+from augcheck.io import store
 from augcheck.learners.spec import LearnerSpec
 from augcheck.runs.sources import CopySource
 

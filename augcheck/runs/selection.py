@@ -79,7 +79,7 @@ def for_export(copies: Sequence[Example], corpus: Corpus, balance: bool, filter:
     """Filter and balance copies that are handed to the user. The judge is TF-IDF, fitted on all the source rows."""
     chosen = list(copies)
     if filter and len({row.label for row in corpus.train}) > 1:
-        learner = TfidfLearner(len(corpus.labels))
+        learner = TfidfLearner(len(corpus.target))
         learner.begin_run("", [corpus.train, chosen])
         chosen = filtered(chosen, partial(probabilities, learner, corpus.train))
     return balanced(chosen, corpus.train, 0) if balance else chosen

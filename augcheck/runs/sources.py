@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from augcheck import store
+from augcheck.arms.sets import AugmentedSet
 from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
-from augcheck.data.augmented import AugmentedSet
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import find_groups
 from augcheck.errors import require
+from augcheck.io import store
 from augcheck.learners.tfidf import Vocabulary, count_terms
 
 LABEL_NAMES, PSEUDO_LABEL, FILE_PREFIX = "label_names", "pseudo_label", "file:"
@@ -83,7 +83,9 @@ def _split_settings(method: str) -> tuple[str, dict[str, str]]:
 
 def has_worded_labels(corpus: Corpus) -> bool:
     """Whether the classes have names that could stand as texts, and not codes such as 0, B or LABEL_1."""
-    return corpus.columns.first is None and all(re.search(r"[^\W\d_]{3}", _worded(name)) for name in corpus.labels)
+    return corpus.columns.first is None and all(
+        re.search(r"[^\W\d_]{3}", _worded(name)) for name in corpus.target.names
+    )
 
 
 def _worded(label: str) -> str:
@@ -97,8 +99,8 @@ def _class_texts(corpus: Corpus, descriptions: Mapping[str, str]) -> list[list[s
         descriptions or has_worded_labels(corpus),
         "label_names needs classes with names, and these have codes. Describe them with --label_descriptions.",
     )
-    names = [_worded(name) if has_worded_labels(corpus) else "" for name in corpus.labels]
-    described = zip(names, corpus.labels, strict=True)
+    names = [_worded(name) if has_worded_labels(corpus) else "" for name in corpus.target.names]
+    described = zip(names, corpus.target.names, strict=True)
     return [[text for text in (name, descriptions.get(label)) if text] for name, label in described]
 
 

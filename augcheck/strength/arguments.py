@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from augcheck import store
 from augcheck.errors import require
-from augcheck.flags import flag
+from augcheck.io import store
+from augcheck.terminal.flags import flag
 
 METRICS = ["sbert", "bleu", "bertscore"]
 

@@ -11,8 +11,8 @@ import torch
 from bert_score.utils import model2layers
 from transformers import AutoConfig, AutoModel
 
-from augcheck import store
 from augcheck.errors import require
+from augcheck.io import store
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.families import has_walk

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from augcheck import store
-from augcheck.data.augmented import AugmentedSet
+from augcheck.arms.sets import AugmentedSet
 from augcheck.data.corpus import Example
+from augcheck.io import store
 from augcheck.learners.interface import TrainingRows
 from augcheck.learners.tfidf import TfidfLearner, words_of
 

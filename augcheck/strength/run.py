@@ -9,10 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from augcheck import store
+from augcheck.arms.sets import AugmentedSet
 from augcheck.data import files
-from augcheck.data.augmented import AugmentedSet
 from augcheck.errors import require, some
+from augcheck.io import store
 from augcheck.nn.loading import read_config
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions

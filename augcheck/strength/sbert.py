@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from sentence_transformers import SentenceTransformer
 
-from augcheck import store
+from augcheck.io import store
 from augcheck.nn.attention import without_cudnn_attention
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens

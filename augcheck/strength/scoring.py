@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
-from augcheck.console import progress
 from augcheck.nn.hardware import detect
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.strength.bertscore import BertScore
 from augcheck.strength.bleu import Bleu
 from augcheck.strength.sbert import SentenceCosine
+from augcheck.terminal.console import progress
 
 Pair = tuple[str, str]  # original, augmented
 _CHUNK_CHARACTERS = 100_000  # bounds the embeddings in memory

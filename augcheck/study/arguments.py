@@ -7,14 +7,14 @@ from typing import Any
 
 import yaml
 
-from augcheck.arms import STRATEGIES
-from augcheck.augment.arguments import MethodOptions
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.arm import STRATEGIES
 from augcheck.data.arguments import DataArguments
 from augcheck.errors import UserError, brief, require, unknown
-from augcheck.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
-from augcheck.flags import flag, from_values, given_flags, typed_values
+from augcheck.learners.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
 from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
+from augcheck.terminal.flags import flag, from_values, given_flags, typed_values
 
 SMALL, BASE = "small", "base"  # recipes that only say which hardware the defaults should suit
 PAPER = "paper"

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from augcheck import store
-from augcheck.augment.export import rows_with_copies
-from augcheck.data.writing import write_table
+from augcheck.arms.export import rows_with_copies
+from augcheck.io import store
+from augcheck.io.writing import write_table
 from augcheck.learners import saved
 from augcheck.learners.interface import MODEL_KIND, TrainingRows
 from augcheck.runs.execute import Runner

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 
-from augcheck.arms import BASELINE_ARM
+from augcheck.arms.arm import BASELINE_ARM
 from augcheck.study import costs
 from augcheck.study.design import RunKey
 from augcheck.study.jobs import BestJob, Job, RunsJob, StrengthJob

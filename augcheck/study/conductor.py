@@ -5,11 +5,10 @@ import shlex
 import time
 from pathlib import Path
 
-from augcheck import failures
-from augcheck.arms import BASELINE_ARM
-from augcheck.console import progress, say
+from augcheck.arms.arm import BASELINE_ARM
+from augcheck.evaluation.verdicts import ask
 from augcheck.report import analysis, output, terminal
-from augcheck.report.verdicts import ask
+from augcheck.runs import failures
 from augcheck.study import scheduler
 from augcheck.study.budget import Budget
 from augcheck.study.jobs import BestJob, Job, RunsJob, StrengthJob
@@ -18,6 +17,7 @@ from augcheck.study.local import LocalExecutor
 from augcheck.study.plan import Study
 from augcheck.study.result import StudyResult
 from augcheck.study.slurm import SlurmExecutor
+from augcheck.terminal.console import progress, say
 
 _SECONDS_BETWEEN_REPORTS = 60
 

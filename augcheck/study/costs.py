@@ -4,11 +4,11 @@ import functools
 import statistics
 from dataclasses import dataclass
 
-from augcheck.augment.arguments import MethodOptions
-from augcheck.augment.registry import Method
+from augcheck.arms.arguments import MethodOptions
+from augcheck.arms.registry import Method
 from augcheck.data.corpus import Corpus
-from augcheck.finetune import protocol
-from augcheck.finetune.arguments import depth_of, width_of
+from augcheck.learners.finetune import protocol
+from augcheck.learners.finetune.arguments import depth_of, width_of
 from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.nn.loading import read_config
 

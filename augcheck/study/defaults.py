@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from augcheck.data.corpus import Corpus
-from augcheck.finetune.arguments import PATIENCE, STEPS
+from augcheck.learners.finetune.arguments import PATIENCE, STEPS
 from augcheck.learners.spec import FROZEN_PREFIX, STEPS_BATCH_SIZE, TFIDF, default_steps, flags_needing_trainer
 from augcheck.study.arguments import BASE, PAPER, SMALL, Settings
 from augcheck.study.costs import Speed, tokens_per_row

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from augcheck.augment import registry
-from augcheck.augment.llm.cost import llm_cost
-from augcheck.augment.run import unmatched_phrases
-from augcheck.console import say
-from augcheck.finetune.arguments import PATIENCE
+from augcheck.arms import registry
+from augcheck.arms.llm.cost import llm_cost
+from augcheck.arms.run import unmatched_phrases
+from augcheck.io.offline import offline_if_unreachable
+from augcheck.learners.finetune.arguments import PATIENCE
 from augcheck.learners.spec import Kind, LearnerSpec
-from augcheck.offline import offline_if_unreachable
 from augcheck.study.plan import Study
+from augcheck.terminal.console import say
 
 
 def describe(study: Study) -> list[str]:

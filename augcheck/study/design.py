@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from augcheck import store
-from augcheck.arms import Arm
+from augcheck.arms.arm import Arm
 from augcheck.errors import UserError, brief, require
+from augcheck.io import store
 
 FILE = "study.json"
 

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from augcheck.arms import BASELINE_ARM, Arm
-from augcheck.augment import run as augment
+from augcheck.arms import run as augment
+from augcheck.arms.arm import BASELINE_ARM, Arm
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
 from augcheck.runs.execute import Runner

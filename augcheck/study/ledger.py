@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pandas  # noqa: F401  # pyarrow would import it at the first result, and swallow a Ctrl-C meanwhile
 
-from augcheck import store
-from augcheck.arms import BASELINE_ARM
-from augcheck.report import stored
-from augcheck.report.evidence import Commitment, Evidence, Run
-from augcheck.runs import plan
+from augcheck.arms.arm import BASELINE_ARM
+from augcheck.evaluation.evidence import Commitment, Evidence, Run
+from augcheck.io import store
+from augcheck.runs import plan, stored
 from augcheck.study.design import RunKey
 from augcheck.study.jobs import Errors, RunsJob
 from augcheck.study.plan import Study

@@ -13,10 +13,10 @@ import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from tqdm import tqdm
 
-from augcheck import cli
-from augcheck.console import console
 from augcheck.nn.hardware import trim_heap, tune_process
 from augcheck.study.jobs import Done, Errors, Job, MayStart, runner
+from augcheck.terminal import commands
+from augcheck.terminal.console import console
 
 _SECONDS_BETWEEN_TRIMS = 5
 
@@ -87,8 +87,8 @@ def _start_worker(study_process: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study stops its workers itself
     threading.Thread(target=exit_with_the_study, daemon=True).start()
-    cli.quieten_libraries()
-    cli.collect_garbage_rarely()
+    commands.quieten_libraries()
+    commands.collect_garbage_rarely()
     console.quiet = True
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which Python reports as leaked if the worker is killed
     tune_process()

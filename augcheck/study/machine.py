@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from augcheck.finetune.arguments import width_of
+from augcheck.learners.finetune.arguments import width_of
 from augcheck.learners.spec import LearnerSpec
 from augcheck.nn.hardware import cores, detect
 from augcheck.nn.loading import read_config

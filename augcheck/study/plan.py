@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from augcheck import store
-from augcheck.arms import CONTROL, ONE_STEP, Arm
-from augcheck.augment import registry
-from augcheck.augment.descriptions import read_descriptions
+from augcheck.arms import registry
+from augcheck.arms.arm import CONTROL, ONE_STEP, Arm
+from augcheck.arms.descriptions import read_descriptions
 from augcheck.data.corpus import Corpus
 from augcheck.data.language import ENGLISH, WITHOUT_SPACES, detect_language
 from augcheck.data.load import load_corpus
 from augcheck.data.splits import Splitter
 from augcheck.errors import require, some
-from augcheck.finetune.arguments import PATIENCE
+from augcheck.io import store
+from augcheck.learners.finetune.arguments import PATIENCE
 from augcheck.learners.spec import Kind, LearnerSpec, resolve_learner
 from augcheck.runs import sources
 from augcheck.study import costs, defaults
@@ -64,7 +64,7 @@ def plan_study(settings: Settings, corpora: list[Corpus]) -> Study:
     workspaces = {}
     for corpus in corpora:
         described = settings.options.label_descriptions
-        descriptions = read_descriptions(described, corpus.labels) if described else {}
+        descriptions = read_descriptions(described, corpus.target.names) if described else {}
         per_run = [
             sources.made_per_run(name, corpus, settings.data, args.unlabeled_file, descriptions)
             for name in names

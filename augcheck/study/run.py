@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from augcheck import store
-from augcheck.augment.preview import preview
-from augcheck.console import say
+from augcheck.arms.preview import preview
 from augcheck.errors import require, some
+from augcheck.io import store
 from augcheck.report import output
 from augcheck.study import best, describe, scheduler
 from augcheck.study.budget import Budget
@@ -18,6 +17,7 @@ from augcheck.study.local import LocalExecutor
 from augcheck.study.plan import Study
 from augcheck.study.result import StudyResult
 from augcheck.study.slurm import SlurmExecutor
+from augcheck.terminal.console import say
 
 
 def carry_out(study: Study, command: str = "") -> StudyResult:

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import product, zip_longest
 from statistics import fmean
 
-from augcheck.arms import BASELINE_ARM, Arm
-from augcheck.report.evidence import Run
-from augcheck.report.verdicts import DECISIVE, ArmResult, Comparison, Question, ask, seeds_to_decide
-from augcheck.statistics.intervals import HELPS
+from augcheck.arms.arm import BASELINE_ARM, Arm
+from augcheck.evaluation.evidence import Run
+from augcheck.evaluation.intervals import HELPS
+from augcheck.evaluation.verdicts import DECISIVE, ArmResult, Comparison, Question, ask, seeds_to_decide
 from augcheck.study.design import Design, Entrant, RunKey
 
 Results = Mapping[RunKey, Run | None]  # None stands for a run that failed

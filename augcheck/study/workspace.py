@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from augcheck import store
-from augcheck.arms import BASELINE_ARM, Arm
-from augcheck.augment import run as augment
-from augcheck.augment.engine import Augmenter
-from augcheck.augment.registry import Method
-from augcheck.data import augmented
+from augcheck.arms import run as augment
+from augcheck.arms import sets as augmented
+from augcheck.arms.arm import BASELINE_ARM, Arm
+from augcheck.arms.engine import Augmenter
+from augcheck.arms.registry import Method
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.splits import Split, Splitter
+from augcheck.io import store
 from augcheck.learners.spec import LearnerSpec
 from augcheck.runs import sources
 from augcheck.runs.plan import RunPlan, plan_run

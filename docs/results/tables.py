@@ -9,11 +9,11 @@ from statistics import fmean
 
 from scipy import stats
 
-from augcheck.arms import BASELINE, BASELINE_ARM, CONTROL, ONE_STEP, STRATEGIES, TWO_STEP, Arm
+from augcheck.arms.arm import BASELINE, BASELINE_ARM, CONTROL, ONE_STEP, STRATEGIES, TWO_STEP, Arm
+from augcheck.evaluation.verdicts import Comparison, method_order
 from augcheck.report import imported
 from augcheck.report.analysis import Report, analyse
 from augcheck.report.tables import estimate_text
-from augcheck.report.verdicts import Comparison, method_order
 
 HERE = Path(__file__).parent
 TASKS = {"mrpc": "MRPC", "sick": "SICK", "sst2": "SST-2"}

@@ -1,0 +1,55 @@
+"""The source's rows followed by their copies, as one table with all of the source's columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from augcheck.data.corpus import Corpus, Example
+from augcheck.data.outside import METHOD_COLUMN, SOURCE_COLUMN
+
+
+def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) -> dict[str, list[Any]]:
+    """Every source row, then the copies of each method that `copies` names.
+
+    A copy has its own text and label, and its source row's other cells. One with a negative `source_index` has no
+    source row, and those cells are empty.
+    """
+    source, indices = _source_rows(corpus)
+    position = {index: position for position, index in enumerate(indices)}
+    source_labels = {row.source_index: row.label for row in corpus.train}
+    columns: dict[str, list[Any]] = {name: list(cells) for name, cells in source.items()}
+    methods = [""] * len(indices)
+    origins: list[int | None] = list(indices)
+    for method, rows in copies.items():
+        for copy in rows:
+            row = position.get(copy.source_index)
+            cells = {name: "" if row is None else values[row] for name, values in source.items()}
+            cells[corpus.columns.text] = copy.text
+            if corpus.columns.first is not None:
+                cells[corpus.columns.first] = copy.first or ""
+            if source_labels.get(copy.source_index) != copy.label:  # otherwise it stays as the source spells it
+                cells[corpus.columns.label] = corpus.target.name(copy.label)
+            for name, cell in cells.items():
+                columns[name].append(cell)
+            methods.append(method)
+            origins.append(None if row is None else copy.source_index)
+    columns[_free_name(METHOD_COLUMN, columns)] = methods
+    columns[_free_name(SOURCE_COLUMN, columns)] = origins
+    return columns
+
+
+def _source_rows(corpus: Corpus) -> tuple[Mapping[str, Sequence[Any]], Sequence[int]]:
+    """The source's columns, and the source index of each of their rows. A built-in task has texts and labels only."""
+    if corpus.table is not None:
+        return corpus.table.columns, range(len(corpus.table))
+    columns: dict[str, Sequence[Any]] = {}
+    if corpus.columns.first is not None:
+        columns[corpus.columns.first] = [row.first for row in corpus.train]
+    columns[corpus.columns.text] = [row.text for row in corpus.train]
+    columns[corpus.columns.label] = [corpus.target.name(row.label) for row in corpus.train]
+    return columns, [row.source_index for row in corpus.train]
+
+
+def _free_name(name: str, taken: Mapping[str, object]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,1 +1,0 @@
-"""The augmentation methods, and the machinery that they share."""

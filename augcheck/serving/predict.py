@@ -1,0 +1,76 @@
+"""Label the texts of a file with a saved classifier.
+
+augcheck predict --model study/best/model --input_file new.csv --output_file labelled.csv
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from augcheck.data import files, outside
+from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Columns
+from augcheck.errors import require
+from augcheck.io.tables import Table
+from augcheck.io.writing import check_writable, write_table
+from augcheck.learners.saved import SavedClassifier, load_classifier
+from augcheck.terminal.console import say
+from augcheck.terminal.flags import flag, from_values
+
+USAGE = __doc__
+
+
+@dataclass
+class PredictArguments:
+    _argument_group_name = "predict"
+
+    model: str = flag("study/best/model", "A study's best/model, or the model of a run with --save_model.")
+    input_file: str | None = flag(None, "The texts: CSV, TSV, JSON Lines, JSON, Parquet, xlsx, or one text a line.")
+    output_file: str | None = flag(None, "Gets every row and column of the input, with prediction and confidence.")
+    text_column: str | None = flag(None, "By default the training file's, or the only column of texts.")
+    text_pair_column: str | None = flag(None, "The second text of a pair.")
+    encoding: str = flag("utf-8", "The encoding of a text file.")
+    delimiter: str | None = flag(None, "What parts the cells of a text file, if that is ambiguous.")
+    header: str | None = flag(
+        None, "Whether the first row names the columns, if that is ambiguous.", choices=["yes", "no"]
+    )
+    precision: str = flag("fp32", "auto is quicker where half precision is native.", choices=["auto", "fp32"])
+
+
+def label_file(args: PredictArguments) -> None:
+    require(args.input_file and args.output_file, "Give --input_file and --output_file.")
+    source, target = Path(args.input_file or ""), Path(args.output_file or "")
+    check_writable(target)
+    is_input = source.exists() and target.exists() and source.samefile(target)
+    require(not is_input, f"{target} is the input. Choose another --output_file.")
+    data = from_values(DataArguments, vars(args))
+    classifier = load_classifier(Path(args.model), args.precision)
+    table = files.read_unlabelled(str(source), data, _remembered(classifier, data))
+    for note in table.notes:
+        say(note)
+    write_table(with_predictions(table, classifier, data), target)
+    say(f"Wrote {len(table):,} rows to {target}")
+
+
+def _remembered(classifier: SavedClassifier, data: DataArguments) -> Columns:
+    """A model that release 0.1 saved does not record its columns, so there the flags say whether it takes pairs."""
+    return classifier.columns or Columns(
+        data.text_pair_column or "text", "label", data.text_pair_column and data.text_column
+    )
+
+
+def with_predictions(table: Table, classifier: SavedClassifier, data: DataArguments) -> dict[str, list[Any]]:
+    """The table's columns, then the likeliest class and its probability. A row without a text gets neither."""
+    rows = outside.texts_of(table, data, _remembered(classifier, data))
+    rows = [row for row in rows if row.text.strip() and (row.first is None or row.first.strip())]
+    predictions: list[Any] = [None] * len(table)
+    confidences: list[Any] = [None] * len(table)
+    for row, probabilities in zip(rows, classifier.probabilities(rows), strict=True):
+        predictions[row.source_index] = classifier.target.value(probabilities.argmax())
+        confidences[row.source_index] = round(float(probabilities.max()), 6)
+    columns: dict[str, list[Any]] = {}
+    for name, cells in table.columns.items():  # the input's own columns of those two names stay, under longer ones
+        while name in ("prediction", "confidence") or name in columns:
+            name = f"input_{name}"
+        columns[name] = cells
+    return columns | {"prediction": predictions, "confidence": confidences}

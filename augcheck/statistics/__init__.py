@@ -1,1 +1,0 @@
-"""Arrays in, numbers out: scores, intervals and correlations. docs/statistics.md explains and checks them."""
