@@ -6,9 +6,11 @@ import tarfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from augmenting import augmenter_for, corpus_of
 from helpers import ROOT, reviews
+from safetensors.numpy import save_file
 
 from augcheck.arms import catalogue, run
 from augcheck.arms.sets import AugmentedSet
@@ -168,3 +170,54 @@ def test_overwrite_replaces_other_settings_and_remake_replaces_anything():
     run.make_set(corpus, augmenter, "aug")
     assert len(run.make_set(corpus, augmenter, "aug", corpus.train[:2], overwrite=True).covered) == 10
     assert len(run.make_set(corpus, augmenter, "aug", corpus.train[:2], remake=True).covered) == 2
+
+
+@pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o644), (0o002, 0o664), (0o077, 0o600)])
+def test_the_umask_decides_the_mode_of_every_file(umask, mode):
+    before = os.umask(umask)
+    try:
+        with store.writing(OUT, "x", {}, {}) as draft:
+            put(draft, {"model/config.json": "{}"})
+            save_file({"weight": np.ones(2)}, draft / "model/model.safetensors")
+        with store.replacing(OUT / "cache.safetensors") as draft:
+            save_file({"vectors": np.ones(2)}, draft)
+    finally:
+        os.umask(before)
+    assert {file.stat().st_mode & 0o777 for file in OUT.rglob("*") if file.is_file()} == {mode}
+
+
+def test_damage_to_a_file_or_to_the_info_is_named():
+    weights = "0" * 3_000_000
+    with store.writing(OUT, "x", {}, {"labels": ["a", "b", "c"], "rows": {2: 1, 10: (1, 2)}}) as draft:
+        put(draft, {"deep/weights": weights, "README.md": "ours"})
+    put(OUT, {"README.md": "edited", "notes.txt": "mine"})
+    store.verify(OUT)
+    for damaged in "1" + weights[1:], weights[:1_500_000] + "1" + weights[1_500_001:], weights[:-1]:
+        put(OUT, {"deep/weights": damaged})
+        with pytest.raises(UserError, match="deep/weights has changed"):
+            store.verify(OUT)
+    (OUT / "deep/weights").unlink()
+    with pytest.raises(UserError, match="deep/weights is missing"):
+        store.verify(OUT)
+    manifest = json.loads((OUT / store.MANIFEST).read_text())
+    manifest["info"]["labels"].pop()
+    store.write_json(OUT / store.MANIFEST, manifest)
+    with pytest.raises(UserError, match=r"augcheck\.json has changed"):
+        store.verify(OUT)
+
+
+def test_a_set_with_a_damaged_text_is_refused():
+    made = run.make_set(corpus_of([("a fine film", "good"), ("a dull film", "bad")]), augmenter_for("copy"), "aug")
+    (shard,) = made.folder.glob("*.arrow")
+    shard.write_bytes(shard.read_bytes().replace(b"fine", b"vile"))
+    with pytest.raises(UserError, match="is damaged"):
+        store.read_table(made.folder)
+
+
+def test_a_format_2_set_is_reused():
+    with tarfile.open(ROOT / "tests/stored/format2.tar.xz") as archive:
+        archive.extractall(filter="data")
+    for folder in store.children(Path("study/aug")):
+        store.verify(folder)
+        assert run.reusable(folder, store.read(folder).settings, overwrite=False).manifest.format_version == 2
+    assert store.children(Path("study/aug"))

@@ -48,7 +48,7 @@ def reusable(folder: Path, settings: dict[str, Any], overwrite: bool) -> Augment
     found = store.find(folder, KIND)
     if found is None:
         return None
-    if found.settings == settings and found.format_version == store.FORMAT_VERSION:
+    if found.settings == settings and found.format_version > 1:
         return AugmentedSet(folder)
     old, new = _comparable(found, settings)
     what = "from other data" if old.get("train_data") != new.get("train_data") else "with other settings"

@@ -12,7 +12,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -25,7 +26,7 @@ from filelock import FileLock
 from augcheck import __version__
 from augcheck.errors import UserError, brief, require, some
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "augcheck.json"
 _LIBRARIES = "torch transformers accelerate datasets sentence-transformers sacrebleu bert-score spacy nltk scipy"
 # Inside a folder that is being replaced: the new content while it is written, then while it is moved into place.
@@ -46,6 +47,7 @@ class Manifest:
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
     files: list[str] = field(default_factory=list)  # what augcheck wrote, relative to the folder, besides the manifest
+    checksums: dict[str, str] = field(default_factory=dict)  # of each file; under the manifest's own name, of `info`
 
 
 def fingerprint(value: object) -> str:
@@ -91,13 +93,13 @@ def versions() -> dict[str, str]:
     return found
 
 
-def read(folder: Path, kind: str) -> Manifest:
+def read(folder: Path, kind: str | None = None) -> Manifest:
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Check the path.")
     if not (folder / MANIFEST).is_file():
         inner = next(folder.glob(f"[!.]*/{MANIFEST}"), None)
         hint = f"Name a folder inside it, such as {inner.parent}." if inner else "Name a folder that augcheck wrote."
-        raise UserError(f"{folder} holds no {kind}: it has no {MANIFEST}. {hint}")
+        raise UserError(f"{folder} holds no {kind or 'finished work'}: it has no {MANIFEST}. {hint}")
     try:
         fields = json.loads((folder / MANIFEST).read_text("utf-8"))
         if fields["format_version"] > FORMAT_VERSION:
@@ -105,9 +107,40 @@ def read(folder: Path, kind: str) -> Manifest:
         manifest = Manifest(**fields)
     except (ValueError, TypeError, KeyError) as error:
         raise UserError(f"{folder / MANIFEST} is damaged ({brief(error)}). Delete {folder} to redo it.") from error
-    if manifest.kind != kind:
+    if kind and manifest.kind != kind:
         raise UserError(f"{folder} holds {manifest.kind}, not {kind}. Name another folder.")
     return manifest
+
+
+def verify(folder: Path, names: Iterable[str] | None = None) -> None:
+    """Refuse a folder whose `info` or files are not as they were written. Formats 1 and 2 have no checksums.
+
+    Without `names` all files are checked, except a README, which is there for people to edit.
+    """
+    manifest = read(folder)
+    if manifest.format_version < 3:
+        return
+    if names is None:
+        names = [name for name in manifest.files if Path(name).name != "README.md"]
+    remedy = "Restore it from a copy, or delete the folder to redo it."
+    is_intact = manifest.checksums.get(MANIFEST) == _info_checksum(manifest.info)
+    require(is_intact, f"{folder} is damaged: {MANIFEST} has changed since it was written. {remedy}")
+    for name in names:
+        require((folder / name).is_file(), f"{folder} is damaged: {name} is missing. {remedy}")
+        is_intact = manifest.checksums.get(name) == _checksum(folder / name)
+        require(is_intact, f"{folder} is damaged: {name} has changed since it was written. {remedy}")
+
+
+def _checksum(path: Path) -> str:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
+
+
+def _info_checksum(info: dict[str, Any]) -> str:
+    return fingerprint(json.loads(json.dumps(info)))  # as it will be read: keys that are numbers become text
 
 
 def find(folder: Path, kind: str) -> Manifest | None:
@@ -176,7 +209,11 @@ def writing(folder: Path, kind: str, settings: dict[str, Any], info: dict[str, A
     try:
         yield draft
         files = sorted(file.relative_to(draft).as_posix() for file in draft.rglob("*") if file.is_file())
-        write_json(draft / MANIFEST, asdict(Manifest(kind, settings, info, versions(), files=files)))
+        checksums = {name: _checksum(draft / name) for name in files} | {MANIFEST: _info_checksum(info)}
+        manifest = Manifest(kind, settings, info, versions(), files=files, checksums=checksums)
+        write_json(draft / MANIFEST, asdict(manifest))
+        for name in files:
+            _set_mode(draft / name, (draft / MANIFEST).stat().st_mode)
         if existed:
             _require_room(folder, files)
             draft.rename(folder / _READY)
@@ -185,6 +222,12 @@ def writing(folder: Path, kind: str, settings: dict[str, Any], info: dict[str, A
             draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _set_mode(file: Path, mode: int) -> None:
+    """Give a file the mode that the umask gave another. safetensors writes files that only their owner can read."""
+    if file.stat().st_mode != mode:  # some file systems have one mode for all files, and refuse to set it
+        file.chmod(mode)
 
 
 def own_files(folder: Path) -> list[str]:
@@ -251,7 +294,10 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = hidden_sibling(path, f"{os.getpid()}.new")
     try:
+        draft.touch()
+        mode = draft.stat().st_mode
         yield draft
+        _set_mode(draft, mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -268,8 +314,10 @@ def read_table(folder: Path) -> pa.Table:
     The files are not memory-mapped, because Windows cannot replace a file while it is mapped.
     """
     try:
-        shards = json.loads((folder / "state.json").read_text("utf-8"))["_data_files"]
-        streams = [pa.ipc.open_stream((folder / shard["filename"]).read_bytes()) for shard in shards]
+        state = json.loads((folder / "state.json").read_text("utf-8"))
+        shards = [shard["filename"] for shard in state["_data_files"]]
+        verify(folder, shards)
+        streams = [pa.ipc.open_stream((folder / shard).read_bytes()) for shard in shards]
         return pa.concat_tables([stream.read_all() for stream in streams])
     except (OSError, ValueError, KeyError) as error:
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it to redo it.") from error
