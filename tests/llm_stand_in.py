@@ -18,7 +18,8 @@ class Raw(NamedTuple):
     """A whole response, where a reply's text is not enough."""
 
     status: int
-    body: object
+    body: object  # bytes go as they are, and anything else as JSON
+    location: str | None = None
 
 
 def completion(content, finish_reason="stop", **fields):
@@ -49,7 +50,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/{uuid.uuid4().hex}/v1"  # ports recur, and replies are cached
         self.reply = reply  # from a request's JSON to a text or a Raw
-        self.requests, self.authorizations = [], set()
+        self.requests, self.headers = [], []
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -59,14 +60,16 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        self.server.authorizations.add(self.headers["Authorization"])
+        self.server.headers.append(self.headers)
         reply = self.server.reply(request)
-        status, content = completion(reply) if isinstance(reply, str) else reply
-        body = json.dumps(content).encode()
+        status, content, location = completion(reply) if isinstance(reply, str) else reply
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Retry-After-Ms", "1")
+        if location:
+            self.send_header("Location", location)
         self.end_headers()
         self.wfile.write(body)
 

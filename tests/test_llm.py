@@ -7,6 +7,7 @@ import shlex
 import socket
 import subprocess
 import threading
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from augcheck.arms.descriptions import read_descriptions
 from augcheck.arms.llm import replies
 from augcheck.arms.llm.cost import llm_cost
 from augcheck.arms.llm.paraphrase import paraphrase_in
+from augcheck.arms.llm.server import key_variable
+from augcheck.arms.sets import AugmentedSet
 from augcheck.errors import UserError
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -37,7 +40,8 @@ INTENTS = [
 @pytest.fixture(autouse=True)
 def own_cache_and_key(monkeypatch, tmp_path):
     monkeypatch.setenv("AUGCHECK_LLM_CACHE", str(tmp_path / "replies"))
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("AUGCHECK_LLM_KEY", KEY)
+    monkeypatch.setattr("augcheck.arms.llm.server.FIRST_PAUSE", 0)
 
 
 @pytest.fixture
@@ -173,13 +177,124 @@ def test_replies_before_a_failure_are_kept(call, command, server):
 
 def test_the_key_is_sent_but_never_stored_or_printed(call, command, server):
     server.reply = lambda request: failure(401, f"Incorrect API key provided: {KEY}")
-    refused = call(*command, "llm_generate", fails="Check the key in OPENAI_API_KEY")
-    assert len(server.requests) == 1 and server.authorizations == {f"Bearer {KEY}"}
+    refused = call(*command, "llm_generate", fails="Check the key in AUGCHECK_LLM_KEY")
+    assert len(server.requests) == 1 and server.headers[0]["Authorization"] == f"Bearer {KEY}"
     server.reply = lambda request: f"My key is {KEY}" if request["seed"] % 2 else numbered(request)
     made = call(*command, "llm_generate", "--output_file", "rows.csv")
     in_url = call(*command, "llm_generate", "--llm_url", f"{server.url}?key={KEY}", fails="no password or query")
     assert KEY not in str([refused, made, in_url]) and len(read_csv("rows.csv")) > 6
     assert not [file for file in Path().rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize("own_key", [KEY, ""])
+def test_nothing_of_openais_variables_reaches_another_server(server, monkeypatch, own_key):
+    for name in "API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "WEBHOOK_SECRET":
+        monkeypatch.setenv(f"OPENAI_{name}", f"secret-{name}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer secret\nX-Team: secret\nUser-Agent: secret")
+    monkeypatch.setenv("AUGCHECK_LLM_KEY", own_key)
+    assert generated(server)
+    assert not [headers for headers in server.headers if "secret" in str(headers)]
+    assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {KEY}" if own_key else None}
+
+
+def test_only_openais_own_address_gets_its_key():
+    ours = ["https://api.openai.com/v1", "https://EU.api.openai.com:443/v1/", "https://api.openai.com"]
+    others = ["http://api.openai.com/v1", "https://api.openai.com.test/v1", "https://myapi.openai.com/v1"]
+    others += ["https://a.test/api.openai.com", "https://a.test#.api.openai.com", "https://api.openai.com:8443/v1"]
+    assert set(map(key_variable, ours)) == {"OPENAI_API_KEY"} and set(map(key_variable, others)) == {"AUGCHECK_LLM_KEY"}
+
+
+def test_a_redirect_is_not_followed(call, command, server):
+    with serving() as other:
+        server.reply = lambda request: Raw(307, b"", f"{other.url}/chat/completions")
+        call(*command, "llm_generate", fails=f"redirects (to {other.url}")
+        assert not other.requests
+
+
+FAULTS = {
+    "cut off": completion("Please look at", "length"),
+    "error": completion("Please look at", "error"),
+    "aborted": completion("Please look at", "abort"),
+    "error under 200": failure(200, "provider is overloaded"),
+    "text under 200": Raw(200, b"upstream is overloaded"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_reply_that_fails_once_is_asked_for_again(server, fault):
+    def reply(request):
+        is_first = [earlier["seed"] for earlier in list(server.requests)].count(request["seed"]) == 1
+        return FAULTS[fault] if is_first else numbered(request)
+
+    server.reply = reply
+    texts = generated(server)
+    assert len(texts) == 6 and all("case" in text for text in texts) and len(server.requests) == 12
+
+
+def test_the_text_parts_of_a_reply_are_joined(server):
+    thinking = {"type": "thinking", "text": "Hmm, well. "}
+    server.reply = lambda request: completion([thinking, {"type": "text", "text": "Send it "}, "back."])
+    assert generated(server) == ["Send it back."]
+
+
+def errors_saying(message):
+    return [
+        failure(400, message),
+        failure(200, message),
+        Raw(400, [{"error": {"code": 400, "message": message}}]),
+        Raw(400, {"detail": message}),
+        Raw(422, {"detail": [{"loc": ["body"], "msg": message, "input": {"temperature": 1, "max_tokens": 1}}]}),
+        Raw(400, {"error": message}),
+        Raw(400, {"object": "error", "message": message}),
+        Raw(400, message.encode()),
+    ]
+
+
+@pytest.mark.parametrize("shape", range(len(errors_saying(""))))
+def test_an_error_of_any_shape_is_read(call, command, server, shape):
+    server.reply = lambda request: errors_saying("the model is asleep")[shape]
+    call(*command, "llm_generate", fails="the model is asleep")
+    refusal = errors_saying("unknown field: seed")[shape]
+    server.reply = lambda request: refusal if "seed" in request else f"Please look at case {uuid.uuid4().int}."
+    assert "6 rows" in call(*command, "llm_generate").out
+    assert server.requests[-1].keys() == {"model", "messages", "max_tokens", "temperature"}
+
+
+@pytest.mark.parametrize("method", ["llm_generate", "llm_paraphrase"])
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [
+        (failure(400, "max_tokens is too large for the maximum context length"), "maximum context length"),
+        (failure(500, "the request exceeds the available context size"), "available context size"),
+        (Raw(413, b"Entity Too Large"), "Entity Too Large"),
+        (FAULTS["cut off"], "cut off"),
+        (completion(None), "empty"),
+    ],
+)
+def test_a_row_without_a_reply_is_skipped_and_the_next_command_completes_it(
+    call, command, server, method, response, message
+):
+    def reply(request):
+        source = rows_in(request)[1] if rows_in(request) else prompt_of(request).splitlines()[-1]
+        return response if is_failing and source == INTENTS[0][0] else source.replace(" ", " very ", 1)
+
+    server.reply, is_failing = reply, True
+    printed = call(*command, method).out
+    assert message in printed and "1 source rows lack a reply" in printed
+    assert AugmentedSet(Path("aug", method)).indices == [1, 2, 3, 4, 5]
+    server.requests, is_failing = [], False
+    assert "lack a reply" not in call(*command, method).out and len(server.requests) == 1
+    assert AugmentedSet(Path("aug", method)).indices == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_refusal_is_kept_but_the_empty_replies_of_an_earlier_release_are_not(server):
+    server.reply = lambda request: completion(None, refusal="No.")
+    assert generated(server) == []
+    server.reply = numbered
+    assert generated(server) == [] and len(server.requests) == 6
+    for file in Path("replies").rglob("*.json"):
+        file.write_text('{"reply": ""}')
+    assert len(generated(server)) == 6
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,9 @@ def make_set(
 ) -> AugmentedSet:
     """Afterwards the set covers `examples`, by default all source rows, and whatever it covered before.
 
+    Without `examples`, the rows that a chat server skipped are asked for again. A study names its rows, and so its
+    runs keep the copies that they were planned with.
+
     `overwrite` replaces a set that has other settings. `remake` replaces any set. A set that differs only because an
     earlier release made it is kept under `.earlier` and made anew.
     """
@@ -113,14 +116,20 @@ def make_set(
             old = None
             shutil.rmtree(partial, ignore_errors=True)
         covered = old.covered if old else frozenset()
-        todo = [row for row in examples or corpus.train if row.source_index not in covered]
+        done = covered - skipped_rows(old) if old and not examples else covered
+        todo = [row for row in examples or corpus.train if row.source_index not in done]
         if old and not todo:
             return old
         chunks = _write_chunks(corpus, augmenter, todo, partial / store.fingerprint(settings))
         _keep_if_outdated(folder, settings)
-        _save(folder, settings, corpus, chunks, old, covered | {row.source_index for row in todo})
+        _save(folder, settings, corpus, chunks, old, {row.source_index for row in todo})
         shutil.rmtree(partial, ignore_errors=True)  # only now: Windows does not delete what `_save` still maps
     return AugmentedSet(folder)
+
+
+def skipped_rows(made: AugmentedSet) -> set[int]:
+    """The source rows that lack copies because a chat server gave no reply."""
+    return set(made.manifest.info.get("skipped", ()))
 
 
 def _write_chunks(corpus: Corpus, augmenter: Augmenter, todo: Sequence[Example], folder: Path) -> list[Path]:
@@ -130,10 +139,13 @@ def _write_chunks(corpus: Corpus, augmenter: Augmenter, todo: Sequence[Example],
         for chunk in augmenter.chunks(todo):
             file = folder / f"{store.fingerprint([example.source_index for example in chunk])}.arrow"
             if not file.exists():
-                augmenter.load()
+                for writer in augmenter.load():
+                    writer.skipped.clear()
                 started = time.perf_counter()
                 table = _table_of(chunk, corpus, augmenter)
-                metadata = {**table.schema.metadata, "seconds": str(time.perf_counter() - started)}
+                skipped = [index for writer in augmenter.load() for index in writer.skipped]
+                facts = {"seconds": str(time.perf_counter() - started), "skipped": json.dumps(skipped)}
+                metadata = table.schema.metadata | facts
                 with (
                     store.replacing(file) as draft,
                     pa.ipc.new_file(draft, table.schema.with_metadata(metadata)) as out,
@@ -160,18 +172,24 @@ def _save(
     corpus: Corpus,
     chunks: Sequence[Path],
     old: AugmentedSet | None,
-    covered: frozenset[int],
+    new_rows: set[int],
 ) -> None:
     tables = [pa.ipc.open_file(pa.memory_map(str(file))).read_all() for file in chunks]  # mapped: they stay on disk
     seconds = sum(float(table.schema.metadata[b"seconds"]) for table in tables)
+    skipped = {index for table in tables for index in json.loads(table.schema.metadata.get(b"skipped", "[]"))}
+    covered = set(new_rows)
     if old:
         seconds += old.manifest.info["seconds"]
-        tables.insert(0, old.table)  # first, so that a row which runs have used is never dropped as a repeat
+        skipped |= skipped_rows(old) - new_rows
+        covered |= old.covered
+        kept = old.table.filter(~pc.field("source_index").isin(new_rows))
+        tables.insert(0, kept)  # first, so that a row which runs have used is never dropped as a repeat
     table = layout.without_repeats(pa.concat_tables(tables), corpus.columns.text)
     if old:
         table = table.sort_by("source_index")  # stable, so copies keep their order
     info = layout.count(table, corpus.columns.text) | {
         "without_copy": len(covered) - pc.count_distinct(table["source_index"]).as_py(),
+        "skipped": sorted(skipped),
         "seconds": round(seconds, 2),
         "labels": corpus.target.names,
         "source_rows": len(corpus.train),
@@ -188,4 +206,6 @@ def summary(made: AugmentedSet) -> str:
     )
     if info.get("without_copy"):
         counts += f"; {info['without_copy']:,} source rows got no copy"
+    if skipped := skipped_rows(made):
+        counts += f"; {len(skipped):,} source rows lack a reply, which the same command asks for again"
     return f"{made.method}: {counts}. In {made.folder}"

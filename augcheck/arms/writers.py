@@ -1,7 +1,7 @@
 """Methods that write whole texts. An `Editor` gives one text for each row; a `Writer` gives any number."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from augcheck.arms.llm.prompts import Prompt
@@ -27,6 +27,7 @@ class Writer:
 
     write: Callable[[Sequence[Row], Sequence[Example], Corpus], list[list[NewText]]]
     unanswered: Callable[[Sequence[Row], Sequence[Example], Corpus], list[Prompt]] = _no_prompts
+    skipped: set[int] = field(default_factory=set)  # the source rows for which a server has given no reply so far
 
 
 def from_editor(editor: Editor) -> Writer:

@@ -30,12 +30,12 @@ class Chat:
             return Server(self.url, self.model, self._concurrency).answer
         return LocalModel(self.model, self._precision).answer
 
-    def __call__(self, prompts: Sequence[Prompt]) -> list[str]:
-        """The reply to each prompt. It is empty if the model declined, or was cut off."""
+    def __call__(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        """The reply to each prompt. It is empty if the model declined, and None if the server had to skip it."""
         if missing := self.unanswered(prompts):
             cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # replies resemble the user's rows
             self._answer(missing, self._keep)
-        return [self._kept(prompt) or "" for prompt in prompts]
+        return [self._kept(prompt) for prompt in prompts]
 
     def unanswered(self, prompts: Sequence[Prompt]) -> list[Prompt]:
         return [prompt for prompt in dict.fromkeys(prompts) if self._kept(prompt) is None]
@@ -45,10 +45,12 @@ class Chat:
         return cache_folder() / name[:2] / f"{name}.json"
 
     def _keep(self, prompt: Prompt, reply: str) -> None:
-        store.write_json(self._file(prompt), {"reply": reply})
+        store.write_json(self._file(prompt), {"reply": reply, "declined": not reply})
 
     def _kept(self, prompt: Prompt) -> str | None:
         try:
-            return json.loads(self._file(prompt).read_bytes())["reply"]
+            kept = json.loads(self._file(prompt).read_bytes())
+            # Release 0.2.1 wrote no "declined", and kept failures as empty replies.
+            return kept["reply"] if kept["reply"] or kept["declined"] else None
         except FileNotFoundError, ValueError, KeyError, TypeError:  # a damaged reply is asked for again
             return None

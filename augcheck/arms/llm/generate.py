@@ -118,6 +118,7 @@ def generate(
 ) -> Writer:
     chat = Chat(llm_model, llm_url, augment_precision, llm_concurrency)
     latest: _Prompter | None = None
+    skipped: set[int] = set()
 
     def prompter_for(corpus: Corpus) -> _Prompter:
         nonlocal latest
@@ -130,7 +131,9 @@ def generate(
         asked = prompter.prompts(rows, sources)
         written: list[list[NewText]] = []
         for (prompt, shown), reply in zip(asked, chat([prompt for prompt, _ in asked]), strict=True):
-            text = _new_text(reply, prompt, shown)
+            if reply is None:
+                skipped.add(shown[0].source_index)
+            text = _new_text(reply or "", prompt, shown)
             if text and replies.plain(text) not in prompter.known:
                 written.append([NewText(text, tuple(row.source_index for row in shown))])
             else:
@@ -140,4 +143,4 @@ def generate(
     def unanswered(rows: Sequence[Row], sources: Sequence[Example], corpus: Corpus) -> list[Prompt]:
         return chat.unanswered([prompt for prompt, _ in prompter_for(corpus).prompts(rows, sources)])
 
-    return Writer(write, unanswered)
+    return Writer(write, unanswered, skipped)

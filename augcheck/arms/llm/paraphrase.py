@@ -35,15 +35,21 @@ def _prompt(request: Request) -> Prompt:
 
 def paraphrase(llm_model: str, llm_url: str | None, augment_precision: str, llm_concurrency: int) -> Writer:
     chat = Chat(llm_model, llm_url, augment_precision, llm_concurrency)
+    skipped_sentences: set[str] = set()
+    skipped: set[int] = set()
 
     def reword(requests: list[Request]) -> list[str]:
-        answered = zip(requests, chat([_prompt(request) for request in requests]), strict=True)
-        return [paraphrase_in(reply, request.text) for request, reply in answered]
+        answered = list(zip(requests, chat([_prompt(request) for request in requests]), strict=True))
+        skipped_sentences.update(request.text for request, reply in answered if reply is None)
+        return [paraphrase_in(reply or "", request.text) for request, reply in answered]
 
     def write(rows: Sequence[Row], sources: Sequence[Example], corpus: Corpus) -> list[list[NewText]]:
         written = []
+        skipped_sentences.clear()
         seen = {(source.source_index, replies.plain(row.text)) for row, source in zip(rows, sources, strict=True)}
         for row, source, edits in zip(rows, sources, rewriter(reword)(rows), strict=True):
+            if any(request.text in skipped_sentences for request in requests_for(row).values()):
+                skipped.add(source.source_index)
             text = row.apply(edits)
             key = source.source_index, replies.plain(text)
             written.append([] if key in seen else [NewText(text)])
@@ -53,4 +59,4 @@ def paraphrase(llm_model: str, llm_url: str | None, augment_precision: str, llm_
     def unanswered(rows: Sequence[Row], sources: Sequence[Example], corpus: Corpus) -> list[Prompt]:
         return chat.unanswered([_prompt(request) for row in rows for request in requests_for(row).values()])
 
-    return Writer(write, unanswered)
+    return Writer(write, unanswered, skipped)
