@@ -5,7 +5,7 @@ python run_augment.py --train_file reviews.csv --method all --preview 5
 python run_augment.py --train_file reviews.csv --method 'eda(rate=0.05,num_copies=4)' --output_file rows.csv
 """
 
-__lazy_modules__ = ["augcheck.nn.hardware", "augcheck.runs.selection"]
+__lazy_modules__ = ["augcheck.runs.selection"]
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from augcheck.data.load import load_corpus
 from augcheck.errors import require
 from augcheck.io import store
 from augcheck.io.writing import check_writable, write_table
-from augcheck.nn.hardware import tune_process
+from augcheck.nn.hardware import cpu_only, tune_process
 from augcheck.runs.selection import for_export
 from augcheck.terminal import commands
 from augcheck.terminal.console import say
@@ -54,9 +54,11 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
             if cost := llm_cost(corpus, augmenter, todo[method]):
                 say(cost)
         elif args.preview:
-            preview(corpus, augmenter, args.preview)
+            with cpu_only(args.use_cpu):
+                preview(corpus, augmenter, args.preview)
         else:
-            sets.append(run.make_set(corpus, augmenter, args.output_dir, remake=args.overwrite))
+            with cpu_only(args.use_cpu):
+                sets.append(run.make_set(corpus, augmenter, args.output_dir, remake=args.overwrite))
             say(run.summary(sets[-1]))
 
     if args.output_file and sets:
@@ -92,7 +94,8 @@ def rows_to_do(corpus: Corpus, augmenter: Augmenter, args: AugmentArguments) -> 
     existing = run.reusable(folder, run.settings_for(corpus, augmenter), args.overwrite)
     if existing is None or args.overwrite:
         return corpus.train
-    return [row for row in corpus.train if row.source_index not in existing.covered]
+    done = existing.covered - run.skipped_rows(existing)
+    return [row for row in corpus.train if row.source_index not in done]
 
 
 if __name__ == "__main__":

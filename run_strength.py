@@ -4,13 +4,11 @@ python run_strength.py --augmented_data aug/* --output_dir results
 python run_strength.py --pairs_file pairs.csv --metrics bleu bertscore
 """
 
-__lazy_modules__ = ["augcheck.nn.hardware"]
-
 from pathlib import Path
 
 from augcheck.errors import require
 from augcheck.io import store
-from augcheck.nn.hardware import tune_process
+from augcheck.nn.hardware import cpu_only, tune_process
 from augcheck.strength import run
 from augcheck.strength.arguments import StrengthArguments, StrengthOptions
 from augcheck.terminal import commands
@@ -26,8 +24,10 @@ def main(args: StrengthArguments, options: StrengthOptions) -> None:
 
     if set(options.metrics) != {"bleu"}:  # BLEU alone needs no torch
         tune_process()
+    with cpu_only(args.use_cpu):
+        folders = run.score_sources(sources, options, args.precision, args.output_dir)
     signatures: dict[str, None] = {}
-    for folder in run.score_sources(sources, options, args.precision, args.output_dir):
+    for folder in folders:
         info = store.read(folder, run.KIND).info
         means = "  ".join(f"{name} {value:.{2 if name == 'bleu' else 4}f}" for name, value in info["means"].items())
         say(f"{means}  {info['rows']:,} rows in {folder}")

@@ -27,6 +27,7 @@ from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
 from augcheck.io import tables
 from augcheck.learners.saved import load_classifier
+from augcheck.nn.hardware import cpu_only
 from augcheck.runs.selection import for_export
 from augcheck.serving.predict import with_predictions
 from augcheck.strength import scoring
@@ -63,6 +64,7 @@ def augment(
     text_column: str | None = None,
     text_pair_column: str | None = None,
     label_column: str | None = None,
+    use_cpu: bool = False,
     **options: Any,
 ) -> Rows:
     """The copies of every row of `dataset`, in the layout of `aug/<method>`. Pass training rows only."""
@@ -72,7 +74,7 @@ def augment(
     require(len(methods) == 1, "augment takes one method at a time.")
     for note in corpus.notes:  # each says that rows were left out
         warnings.warn(note, stacklevel=2)
-    with quiet():
+    with quiet(), cpu_only(use_cpu):
         copies = augment_rows(corpus, Augmenter(methods[0], _options(MethodOptions, options), seed))
         if methods[0].balance or methods[0].filter:
             copies = _selected(copies, corpus, methods[0])
@@ -88,13 +90,13 @@ def _selected(copies: pa.Table, corpus: Corpus, method: registry.Method) -> pa.T
 
 
 def score_strength(
-    original: Sequence[str], augmented: Sequence[str], *, precision: str = "auto", **options: Any
+    original: Sequence[str], augmented: Sequence[str], *, precision: str = "auto", use_cpu: bool = False, **options: Any
 ) -> Dataset:
     """One row of similarities for each pair, such as `score_strength(rows["original_text"], rows["text"])`."""
     require(not isinstance(original, str) and len(original) == len(augmented), "Give two lists of texts of one length.")
     chosen, pairs, scores = _options(StrengthOptions, options), list(zip(original, augmented, strict=True)), {}
     require(chosen.strength_rows is None, "score_strength scores every pair that it is given. Pass a sample instead.")
-    with quiet():
+    with quiet(), cpu_only(use_cpu):
         for name in chosen.settings():
             scored = scoring.score(scoring.load_metric(name, chosen, precision), pairs)
             scores[name] = [scored[pair] for pair in pairs]

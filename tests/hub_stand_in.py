@@ -1,4 +1,4 @@
-"""As much of the Hub's HTTP interface as pushing a dataset needs, for one repository, on loopback."""
+"""As much of the Hub's interface as pushing a dataset or fetching a model needs, for one repository, on loopback."""
 
 import base64
 import hashlib
@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.private, self.files, self.blobs, self.commits, self.refuse = None, {}, {}, 0, False
+        self.requests = []
         self.conflicts = []  # for each coming commit, the status that refuses it, or None
 
     @property
@@ -55,6 +56,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, url = self.server, urlparse(self.path)
         path = unquote(url.path)
+        hub.requests.append(path)
         if hub.private is None or REPO not in path:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
         if "/tree/" in path:

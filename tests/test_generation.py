@@ -13,7 +13,6 @@ from augcheck.arms.spans import Row
 from augcheck.arms.style import Style, sentences
 from augcheck.nn.budgets import generation_tokens
 from augcheck.nn.decoding import decode
-from augcheck.nn.hardware import Hardware
 
 TEXTS = ["The film was great.", "Bad.", "The soup was dull, said guest 3 at home.", "Dogs bark.", "The book was poor."]
 
@@ -120,21 +119,6 @@ def test_a_models_wish_for_beams_is_declined_openly(tiny, capsys):
     augmenter.load()
     assert capsys.readouterr().out.count("num_beams=4, which augcheck does not use") == 1
     assert "no beam search" in augmenter.method.recipe(augmenter.options, 0)["decoding"]
-
-
-@pytest.mark.parametrize(
-    ("device", "offered", "trained_in", "precision", "options"),
-    [
-        ("cuda", "bf16", "bfloat16", "bf16", {}),
-        ("cuda", "fp16", "bfloat16", "fp32", {}),
-        ("cuda", "fp16", "float32", "fp16", {}),
-        ("cpu", "fp32", "bfloat16", "fp32", {"attn_implementation": "eager"}),
-    ],
-)
-def test_a_gpu_gets_the_librarys_attention_and_a_precision_that_it_has(device, offered, trained_in, precision, options):
-    config = {"model_type": "llama", "dtype": trained_in}
-    hardware, chosen = generation.loading_choices(config, Hardware(device, "card", offered, ""))
-    assert (hardware.precision, chosen) == (precision, options)
 
 
 def test_decoding_keeps_away_from_cudnn_attention(tiny):

@@ -186,7 +186,7 @@ def test_a_checkpoint_without_a_masked_language_head_is_refused(tiny):
 
     for auto_class in AutoModel, AutoTokenizer:
         auto_class.from_pretrained(tiny("bert")).save_pretrained("bare")
-    with pytest.raises(UserError, match="lacks weights that predicting words needs"):
+    with pytest.raises(UserError, match="lacks weights that a BertForMaskedLM needs"):
         variants("bert_substitution", "The film was great.", bert_model="bare")
 
 

@@ -1,5 +1,9 @@
-"""A real one-node Slurm on loopback. Needs slurmctld, slurmd, slurm-client and munge, and root: `make test-slurm`."""
+"""What sbatch is asked for, and a real one-node Slurm on loopback.
 
+That needs slurmctld, slurmd, slurm-client and munge, and root: `make test-slurm`.
+"""
+
+import json
 import os
 import socket
 import subprocess
@@ -10,7 +14,52 @@ from pathlib import Path
 import pytest
 from helpers import finish, logits, read_csv, runs, start, wait_for
 
-pytestmark = pytest.mark.slurm
+from augcheck.errors import UserError
+from augcheck.nn.hardware import cpu_only
+from augcheck.study.slurm import SlurmExecutor
+
+
+@pytest.fixture
+def script_for(monkeypatch):
+    """The script that sbatch would get with these --slurm_args."""
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    return lambda given: SlurmExecutor("study", 2, json.dumps(given))._executor._make_submission_file_text("job", "")
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "unwanted"),
+    [
+        ({"use_srun": False}, "\njob\n", "srun"),
+        ({"exclusive": False, "gpus_per_node": 0}, "--mem=32G", "--exclusive"),
+        ({"mem_per_cpu": "2G"}, "--mem-per-cpu=2G", "--mem="),
+        ({"additional_parameters": {"mem-per-gpu": "9G"}}, "--mem-per-gpu=9G", "--mem="),
+        ({"gres": "gpu:v100:1"}, "--gres=gpu:v100:1", "--gpus-per-node"),
+        ({"gres": "tmp:10G"}, "--gpus-per-node=1", "--time=5\n"),
+        ({"gpus_per_task": 1, "cpus_per_gpu": 8}, "--cpus-per-gpu=8", "--cpus-per-task"),
+        ({"additional_parameters": {"time": "2:00:00"}}, "--time=120\n", "--time=720"),
+    ],
+)
+def test_slurm_args_are_honoured(script_for, given, wanted, unwanted):
+    assert wanted in script_for(given) and unwanted not in script_for(given)
+
+
+def test_a_time_in_any_of_slurms_forms_becomes_minutes(script_for):
+    forms = {90: 90, "90": 90, "10:30": 11, "02:00:00": 120, "1-2": 1560, "1-2:30": 1590, "2-00:00:01": 2881}
+    for limit, minutes in forms.items():
+        assert f"--time={minutes}\n" in script_for({"time": limit})
+
+
+@pytest.mark.parametrize(
+    "given", [{"time": "2h"}, {"time": 0}, {"nodes": 2}, {"use_srun": "false"}, {"memory": "1G"}, ["time"]]
+)
+def test_slurm_args_that_cannot_be_honoured_are_refused(script_for, given):
+    with pytest.raises(UserError, match="--slurm_args"):
+        script_for(given)
+
+
+def test_a_study_on_the_cpu_asks_for_no_gpu(script_for):
+    with cpu_only(True):
+        assert "--gpus" not in script_for({})
 
 
 def free_port():
@@ -68,6 +117,7 @@ def slurm():
                 daemon.wait()
 
 
+@pytest.mark.slurm
 def test_slurm_gives_the_local_numbers_though_a_job_is_pre_empted(slurm, tiny, data):
     flags = (
         *data,

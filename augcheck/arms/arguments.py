@@ -25,7 +25,7 @@ class MethodOptions:
     summary_model: str | None = flag(None, "summarization: an abstractive model in place of the parse.")
     llm_model: str = flag("Qwen/Qwen2.5-1.5B-Instruct", "llm_generate, llm_paraphrase: the chat model's name.")
     llm_url: str | None = flag(None, "An OpenAI-compatible server to send rows to. Without it the model runs here.")
-    llm_concurrency: int = flag(8, "How many requests --llm_url gets at once. Its key comes from OPENAI_API_KEY.")
+    llm_concurrency: int = flag(8, "How many requests --llm_url gets at once.")
     label_descriptions: str | None = flag(None, "A file that says what each class means: lines of 'label: meaning'.")
     nlpaug_args: str = flag("{}", "nlpaug:ClassName: the augmenter's arguments, as a JSON object.")
     augment_precision: str = flag("auto", "The precision of the methods' models.", choices=["auto", "fp32"])
@@ -47,7 +47,10 @@ def _check_url(url: str) -> None:
     except ValueError:
         valid = False
     require(valid, "--llm_url needs a whole address, such as http://localhost:8000/v1.")
-    require("@" not in parts.netloc and not parts.query, "--llm_url takes no password or query. Use OPENAI_API_KEY.")
+    require(
+        "@" not in parts.netloc and not parts.query,
+        "--llm_url takes no password or query. Put the key in AUGCHECK_LLM_KEY, or OpenAI's in OPENAI_API_KEY.",
+    )
 
 
 @dataclass
@@ -63,6 +66,7 @@ class AugmentArguments:
     output_file: str | None = flag(None, "Also write the source's rows and the copies as CSV, JSONL, Parquet or xlsx.")
     dry_run: bool = flag(False, "Say what would be done, with the requests and tokens of a chat model, and stop.")
     preview: int = flag(0, "Show the edits to this many rows and write nothing.")
+    use_cpu: bool = flag(False, "Run the methods' models on the CPU, even where there is a GPU.")
     list_methods: bool = flag(False, "Describe the methods and stop.")
     push_to_hub: bool = flag(False, "Publish the sets to --hub_dataset_id, one config per task and method.")
     hub_dataset_id: str | None = flag(None, "OWNER/NAME of the dataset repository.")

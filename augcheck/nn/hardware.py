@@ -1,6 +1,6 @@
 """The device, precision and threads to use here."""
 
-__lazy_modules__ = ["psutil"]
+__lazy_modules__ = ["psutil", "torch"]
 
 import ctypes
 import functools
@@ -8,7 +8,10 @@ import gc
 import os
 import platform
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import psutil
 import torch
@@ -20,7 +23,7 @@ V100_INSTALL = (
     'v100/bin/pip install "torch==2.14.*" --index-url https://download.pytorch.org/whl/cu126',
     "v100/bin/pip install .",
 )
-_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_USE_CPU = "ACCELERATE_USE_CPU"  # `accelerate launch --cpu` sets it too, and Trainer reads it
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,33 @@ class Hardware:
 
     @property
     def dtype(self) -> torch.dtype:
-        return _DTYPES[self.precision]
+        return {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[self.precision]
 
     def __str__(self) -> str:
         return f"{self.name}, {self.precision} ({self.reason})"
 
 
+@contextmanager
+def cpu_only(use_cpu: bool) -> Iterator[None]:
+    """With `use_cpu`, keep every model on the CPU: in this block, and in the workers and Slurm jobs that it starts."""
+    before = os.environ.get(_USE_CPU)
+    if use_cpu:
+        os.environ[_USE_CPU] = "true"
+    try:
+        yield
+    finally:
+        os.environ.pop(_USE_CPU, None)
+        if before is not None:
+            os.environ[_USE_CPU] = before
+
+
+def is_cpu_only() -> bool:
+    return os.environ.get(_USE_CPU, "").lower() == "true"
+
+
 def detect(precision: str = "auto", use_cpu: bool = False) -> Hardware:
     """Describe the device and choose its precision. This changes nothing in the process."""
-    use_cpu = use_cpu or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
+    use_cpu = use_cpu or is_cpu_only()
     if torch.cuda.is_available() and not use_cpu:
         index = int(os.environ.get("LOCAL_RANK", 0))
         device, name, capability = "cuda", torch.cuda.get_device_name(index), torch.cuda.get_device_capability(index)
@@ -72,6 +93,17 @@ def choose_hardware(precision: str, use_cpu: bool) -> Hardware:
     if launcher == "fp16" and automatic.device == "cpu":
         return automatic
     return detect(launcher, use_cpu)
+
+
+def without_overflow(config: Mapping[str, Any], hardware: Hardware) -> Hardware:
+    """Use float32 in place of fp16 for a model that was trained in bf16, as T5 was: its activations can overflow.
+
+    `config` comes from `loading.read_config`. That of a loaded model has forgotten the checkpoint's dtype.
+    """
+    stored_in_bf16 = "bfloat16" in (config.get("dtype"), config.get("torch_dtype"))
+    if hardware.precision == "fp16" and (stored_in_bf16 or "t5" in config.get("model_type", "")):
+        return replace(hardware, precision="fp32", reason="this model can overflow fp16")
+    return hardware
 
 
 def _require_kernels(name: str, capability: tuple[int, int], built_for: list[str]) -> None:

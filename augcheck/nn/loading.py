@@ -1,37 +1,107 @@
 """Models and tokenizers by name or path, with failures as one line."""
 
-__lazy_modules__ = ["huggingface_hub", "tokenizers", "transformers"]
+__lazy_modules__ = [
+    "huggingface_hub",
+    "huggingface_hub.errors",
+    "sentence_transformers",
+    "tokenizers",
+    "torch",
+    "transformers",
+]
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+import torch
+from huggingface_hub import (
+    get_cached_repo_tree,
+    hf_hub_download,
+    list_repo_files,
+    snapshot_download,
+    try_to_load_from_cache,
+)
+from huggingface_hub.errors import CachedRepoTreeNotFoundError
+from sentence_transformers import SentenceTransformer
 from tokenizers import processors
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedModel
 
-from augcheck.errors import UserError, brief, require
+from augcheck.errors import UserError, brief, require, some
 from augcheck.io.offline import offline_if_unreachable
+from augcheck.nn.hardware import Hardware
+from augcheck.terminal.console import say
 
 _SAMPLED_TEXTS = 500
 _MOST_UNKNOWN = 0.2  # of a text's characters. Emoji and rare signs in English stay far below it
+_SMALL_FILES = ".json", ".txt", ".model", ".spm", ".codes", ".jinja", ".tiktoken"  # settings and vocabularies
+_MODULE_FOLDER = re.compile(r"(\w+_)?\d+_\w+")  # of sentence-transformers, such as 1_Pooling
+_SAFETENSORS = re.compile(r"model([-.].*\d-of-\d+)?\.safetensors(\.index\.json)?")
+_PICKLED = re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin(\.index\.json)?")
 
 
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
-    require(Path(name).exists() or not name.startswith((".", "/")), f"There is no model folder {name}. Check the path.")
+    path = Path(name)
+    is_hub_id = not path.exists() and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)
+    require(is_hub_id or not path.is_file(), f"{name} is a file. Name the model's folder.")
+    require(is_hub_id or path.is_dir(), f"There is no model folder {name}. Check the path.")
     try:
         with offline_if_unreachable(name):
             yield
     except UserError, MemoryError:
         raise
     except Exception as error:  # the Hub client, its HTTP library and transformers each have their own types
-        raise UserError(
-            f"Could not load the model {name} ({brief(error)}). Check the name and the connection to the Hub, "
-            "or give a local folder."
-        ) from error
+        if not is_hub_id:
+            remedy = "A file in that folder is missing or damaged. Save or copy the model there again."
+        elif len(path.parts) > 1 and path.parent.is_dir():
+            remedy = f"There is no such folder in {path.parent} either. Check the path."
+        else:
+            remedy = "Check the name and the connection to the Hub, or give a local folder."
+        raise UserError(f"Could not load the model {name} ({brief(error)}). {remedy}") from error
+
+
+def download_model(name: str) -> None:
+    """Fetch all that loading the model needs, so that it then loads without a connection."""
+    if Path(located(name)).exists():
+        return
+    with fetching(name):
+        needed = _needed_files(list_repo_files(name))
+        if not all(isinstance(try_to_load_from_cache(name, file), str) for file in needed):
+            say(f"Downloading {name}")
+        snapshot_download(name, allow_patterns=needed)  # it also keeps the list of files, which `located` reads
+
+
+def located(name: str) -> str:
+    """The cache's folder if the whole model is there, and else the name. Loading from a folder makes no request."""
+    if Path(name).exists():
+        return name
+    with suppress(ValueError, OSError, CachedRepoTreeNotFoundError):  # not a Hub id, or never fetched
+        needed = _needed_files([file.path for file in get_cached_repo_tree(name)])
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and all((Path(config).parent / file).is_file() for file in needed):
+            return str(Path(config).parent)
+    return name
+
+
+def _needed_files(files: Sequence[str]) -> list[str]:
+    """Of a repository's files, the settings, the vocabulary, and each module's weights in one format."""
+    paths = [path for path in map(PurePosixPath, files) if all(map(_MODULE_FOLDER.fullmatch, path.parent.parts))]
+    with_safetensors = {path.parent for path in paths if _SAFETENSORS.fullmatch(path.name)}
+    needed = []
+    for path in paths:
+        weights = _SAFETENSORS if path.parent in with_safetensors else _PICKLED
+        if weights.fullmatch(path.name) or (path.suffix in _SMALL_FILES and ".index." not in path.name):
+            needed.append(str(path))
+    return needed
+
+
+def from_pretrained(auto_class: Any, name: str, **options: Any) -> Any:
+    source = located(name)
+    with fetching(source):
+        return auto_class.from_pretrained(source, **options)
 
 
 def read_config(name: str) -> dict[str, Any]:
@@ -45,8 +115,7 @@ def read_config(name: str) -> dict[str, Any]:
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:
-    with fetching(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    tokenizer = from_pretrained(AutoTokenizer, name, **options)
     # Without vocabulary files transformers builds an empty tokenizer, and every word becomes unknown.
     require(
         len(tokenizer) > len(tokenizer.all_special_ids) + 1,
@@ -96,10 +165,39 @@ def require_readable(tokenizer: Any, texts: Sequence[str], name: str) -> None:
     )
 
 
-def load_for_inference(auto_class: Any, name: str, hardware: Any, **options: Any) -> Any:
-    with fetching(name):
-        model = auto_class.from_pretrained(name, dtype=hardware.dtype, **options)
+def load_for_inference(auto_class: Any, name: str, hardware: Hardware, **options: Any) -> Any:
+    model = from_pretrained(auto_class, name, dtype=hardware.dtype, **options)
+    require_weights(model, name)
     return model.to(hardware.device).eval().requires_grad_(False)
+
+
+def load_sentence_model(name: str, device: str) -> Any:
+    """A `SentenceTransformer` in float32."""
+    source = located(name)
+    with fetching(source):
+        model = SentenceTransformer(source, device="cpu", model_kwargs={"dtype": torch.float32})
+    require_weights(model, name)
+    return model.to(device).eval().requires_grad_(False)
+
+
+def require_weights(model: Any, name: str) -> None:
+    """Refuse a newly loaded model, or a module that holds some, if transformers drew any weight at random."""
+    if not isinstance(model, PreTrainedModel):
+        for child in model.children():
+            require_weights(child, name)
+        return
+    missing = []
+    for key, weight in model.named_parameters():
+        was_loaded = getattr(weight, "_is_hf_initialized", False)  # sentence-transformers passes on no loading report
+        is_computed = "Sinusoidal" in type(model.get_submodule(key.rpartition(".")[0])).__name__
+        is_unused = key.startswith("pooler.") and model.base_model is model
+        if not (was_loaded or is_computed or is_unused):
+            missing.append(key)
+    require(
+        not missing,
+        f"{name} lacks weights that a {type(model).__name__} needs ({some(missing, 2)}), so it would compute at "
+        "random. Name a model of that kind, or save this one again with save_pretrained.",
+    )
 
 
 def window(tokenizer: Any, config: Any) -> int:

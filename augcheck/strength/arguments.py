@@ -1,6 +1,7 @@
 """The flags of strength scoring."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from augcheck.errors import require
 from augcheck.io import store
@@ -24,6 +25,15 @@ class StrengthOptions:
         require(self.strength_rows is None or self.strength_rows > 0, "--strength_rows must be above 0.")
         require(self.bertscore_layer is None or self.bertscore_layer > 0, "--bertscore_layer must be above 0.")
 
+    def models(self) -> list[str]:
+        """The Hub ids and folders that the chosen metrics load."""
+        sbert = self.sbert_model
+        is_short = sbert.startswith(("all-", "paraphrase-", "multi-qa-", "distiluse-")) and "/" not in sbert
+        if is_short and not Path(sbert).exists():
+            sbert = f"sentence-transformers/{sbert}"
+        every = {"sbert": sbert, "bertscore": self.bertscore_model}
+        return [model for metric, model in every.items() if metric in self.metrics]
+
     def settings(self) -> dict[str, str]:
         """For each chosen metric, what it depends on. Only scores with equal entries are ever compared."""
         layer = f" layer {self.bertscore_layer}" if self.bertscore_layer else ""
@@ -46,3 +56,4 @@ class StrengthArguments:
     precision: str = flag(
         "auto", "auto runs most of BERTScore in half precision where native.", choices=["auto", "fp32"]
     )
+    use_cpu: bool = flag(False, "Run the models on the CPU, even where there is a GPU.")

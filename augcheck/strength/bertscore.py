@@ -17,8 +17,8 @@ from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.families import has_walk
 from augcheck.nn.forward import token_states
-from augcheck.nn.hardware import Hardware
-from augcheck.nn.loading import fetching, load_tokenizer, window
+from augcheck.nn.hardware import Hardware, without_overflow
+from augcheck.nn.loading import from_pretrained, load_tokenizer, read_config, require_weights, window
 
 _CPU_BATCH_TOKENS = 1024
 Embedded = tuple[torch.Tensor, torch.Tensor]  # unit vectors of a text's tokens, and which are not special tokens
@@ -39,14 +39,16 @@ class BertScore:
     perfect = 1.0
 
     def __init__(self, name: str, layer: int | None, hardware: Hardware) -> None:
-        with fetching(name):
-            config = AutoConfig.from_pretrained(name)
-            depth = config.num_hidden_layers
-            layer = layer or min(_tuned_layer(name) or depth, depth)
-            require(layer <= depth, f"{name} has {depth} layers. Lower --bertscore_layer.")
-            config.num_hidden_layers = layer
-            model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
-        self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hardware.device).eval()
+        hardware = without_overflow(read_config(name), hardware)
+        config = from_pretrained(AutoConfig, name)
+        depth = config.num_hidden_layers
+        layer = layer or min(_tuned_layer(name) or depth, depth)
+        require(layer <= depth, f"{name} has {depth} layers. Lower --bertscore_layer.")
+        config.num_hidden_layers = layer
+        model = from_pretrained(AutoModel, name, config=config, dtype=torch.float32)
+        self._model = model.get_encoder() if config.is_encoder_decoder else model
+        require_weights(self._model, name)
+        self._model.to(hardware.device).eval()
         # Only the feed-forward layers, two thirds of the work. With attention in bf16 too, single rows move by 0.004.
         for module in self._model.requires_grad_(False).modules():
             if type(module) is torch.nn.Linear and module.in_features != module.out_features:

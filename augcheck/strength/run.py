@@ -58,15 +58,6 @@ def from_file(file: str, encoding: str) -> Source:
     return Source(store.slug(Path(file).stem), {"pairs": store.fingerprint(pairs)}, list(range(len(pairs))), pairs)
 
 
-def _require_models(options: StrengthOptions) -> None:
-    if "bertscore" in options.metrics:
-        read_config(options.bertscore_model)
-    if "sbert" in options.metrics and not Path(options.sbert_model).is_dir():
-        name = options.sbert_model
-        bare = "/" not in name and name.startswith(("all-", "paraphrase-", "multi-qa-", "distiluse-"))
-        read_config(f"sentence-transformers/{name}" if bare else name)
-
-
 def score_sources(
     sources: Sequence[Source], options: StrengthOptions, precision: str, output_dir: str | Path
 ) -> list[Path]:
@@ -90,7 +81,9 @@ def score_sources(
         ]
         if not todo:
             return list(planned)
-        _require_models(options)
+        for model in options.models():  # a wrong name is refused before any metric has run
+            if not Path(model).is_dir():
+                read_config(model)
         scores, signatures = {}, {}
         for name in options.settings():
             known = {pair: value for folder in todo if found[folder] for pair, value in _stored(folder, name)}

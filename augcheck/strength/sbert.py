@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 import torch
-from sentence_transformers import SentenceTransformer
 
 from augcheck.io import store
 from augcheck.nn.attention import without_cudnn_attention
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.hardware import Hardware
-from augcheck.nn.loading import fetching
+from augcheck.nn.loading import load_sentence_model
 
 _CPU_BATCH_TOKENS = 2048
 
@@ -19,8 +18,7 @@ class SentenceCosine:
     perfect = 1.0
 
     def __init__(self, name: str, hardware: Hardware) -> None:
-        with fetching(name):
-            self._model = SentenceTransformer(name, device=hardware.device, model_kwargs={"dtype": torch.float32})
+        self._model = load_sentence_model(name, hardware.device)
         self._batch_tokens = inference_tokens(_CPU_BATCH_TOKENS, hardware.device)
         version = store.versions()["sentence-transformers"]
         window = self._model.max_seq_length

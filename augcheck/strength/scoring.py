@@ -1,7 +1,6 @@
 """Score pairs of texts: each distinct pair once, and each original once for all its augmentations."""
 
 __lazy_modules__ = [
-    "augcheck.nn.hardware",
     "augcheck.strength.bertscore",
     "augcheck.strength.bleu",
     "augcheck.strength.sbert",

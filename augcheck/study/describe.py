@@ -1,20 +1,15 @@
 """The plan of a study in words, and the checks and downloads that come before its clock starts."""
 
-__lazy_modules__ = ["huggingface_hub"]
-
 from contextlib import suppress
-from pathlib import Path
-
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from augcheck.arms import registry
 from augcheck.arms.llm.cost import llm_cost
 from augcheck.arms.run import unmatched_phrases
-from augcheck.io.offline import offline_if_unreachable
+from augcheck.errors import UserError
 from augcheck.learners.finetune.arguments import PATIENCE
 from augcheck.learners.spec import Kind, LearnerSpec
+from augcheck.nn.loading import download_model
 from augcheck.study.plan import Study
-from augcheck.terminal.console import say
 
 
 def describe(study: Study) -> list[str]:
@@ -64,11 +59,8 @@ def download(study: Study) -> None:
         models += method.models(settings.options)
         with suppress(Exception):
             method.language_data(settings.options)
-    metrics = {"sbert": settings.strength.sbert_model, "bertscore": settings.strength.bertscore_model}
-    models += [model for metric, model in metrics.items() if metric in settings.strength.metrics and workspace.methods]
+    if workspace.methods:
+        models += settings.strength.models()
     for model in dict.fromkeys(models):
-        with suppress(Exception):
-            if not Path(model).exists() and try_to_load_from_cache(model, "model.safetensors") is None:
-                say(f"Downloading {model}")
-                with offline_if_unreachable(model):
-                    hf_hub_download(model, "model.safetensors")
+        with suppress(UserError):
+            download_model(model)

@@ -1,10 +1,9 @@
 """What the generative methods share: sorted batches, each distinct input once, and the source's style."""
 
-__lazy_modules__ = ["augcheck.nn.budgets", "augcheck.nn.decoding", "augcheck.nn.hardware", "transformers"]
+__lazy_modules__ = ["augcheck.nn.budgets", "augcheck.nn.decoding", "transformers"]
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
@@ -14,7 +13,7 @@ from augcheck.arms.style import Style, sentences
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import generation_tokens
 from augcheck.nn.decoding import decode
-from augcheck.nn.hardware import Hardware, detect
+from augcheck.nn.hardware import detect, without_overflow
 from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
 from augcheck.terminal.console import say
 
@@ -76,23 +75,15 @@ def _restyle(new: str, old: str, style: Style) -> str:
     return style.restore(new, old)
 
 
-def loading_choices(config: dict[str, Any], hardware: Hardware) -> tuple[Hardware, dict[str, str]]:
-    """The precision to run a model in, and the options to load it with."""
-    trained_in_bf16 = "bfloat16" in (config.get("dtype"), config.get("torch_dtype")) or "t5" in config["model_type"]
-    if trained_in_bf16 and hardware.precision == "fp16":  # the activations of such models can overflow fp16
-        hardware = replace(hardware, precision="fp32")
-    if hardware.device == "cpu":  # its fused attention kernel is slow for one query at a time
-        return hardware, {"attn_implementation": "eager"}
-    return hardware, {}
-
-
 class Generator:
     """A sequence-to-sequence model, or with `chat` a decoder alone."""
 
     def __init__(self, name: str, precision: str, chat: bool = False) -> None:
-        config = {"model_type": ""} | read_config(name)
-        hardware, options = loading_choices(config, detect(precision))
-        self.prompted = "t5" in config["model_type"]
+        config = read_config(name)
+        hardware = without_overflow(config, detect(precision))
+        # On a CPU the fused attention kernel is slow for one query at a time.
+        options = {"attn_implementation": "eager"} if hardware.device == "cpu" else {}
+        self.prompted = "t5" in config.get("model_type", "")
         self.chat = chat
         self.tokenizer = load_tokenizer(name)
         if self.tokenizer.pad_token is None:

@@ -13,12 +13,12 @@ from transformers import AutoModelForMaskedLM
 from augcheck.arms.methods import english
 from augcheck.arms.spans import Edit, Editor, Row, Span
 from augcheck.arms.style import all_capitals, is_name, match_case, with_articles
-from augcheck.errors import require, some
+from augcheck.errors import require
 from augcheck.nn import families, packed
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens
-from augcheck.nn.hardware import detect
-from augcheck.nn.loading import fetching, load_tokenizer, window
+from augcheck.nn.hardware import detect, without_overflow
+from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
 
 _CANDIDATES = 20
 _CPU_BATCH_TOKENS = 2048
@@ -53,27 +53,14 @@ class _Job:
         return "".join(parts) + text[start:end], position
 
 
-def _load_with_head(name: str, precision: str) -> Any:
-    """transformers fills missing weights at random, and a head like that would propose random words."""
-    hardware = detect(precision)
-    with fetching(name):
-        model, report = AutoModelForMaskedLM.from_pretrained(name, dtype=hardware.dtype, output_loading_info=True)
-    missing = sorted(report["missing_keys"])
-    require(
-        not missing,
-        f"{name} lacks weights that predicting words needs ({some(missing, 2)}). "
-        "Name a masked language model with its head, such as bert-base-cased, not a classifier or a sentence encoder.",
-    )
-    return model.to(hardware.device).eval().requires_grad_(False)
-
-
 class Filler:
     """Scores whole words only, and at the mask only: the full head costs as much as a third of BERT."""
 
     def __init__(self, name: str, precision: str, admits: Callable[[str], object]) -> None:
         self.tokenizer = load_tokenizer(name)
         require(self.tokenizer.mask_token, f"{name} has no mask token. Name a masked language model such as BERT.")
-        self.model = _load_with_head(name, precision)
+        hardware = without_overflow(read_config(name), detect(precision))
+        self.model = load_for_inference(AutoModelForMaskedLM, name, hardware)
         self.batch_tokens = inference_tokens(_CPU_BATCH_TOKENS, self.model.device.type)
         self.limit = window(self.tokenizer, self.model.config)
         self.fast = families.has_walk(self.model.config) and self.model.config.model_type in _HEADS
