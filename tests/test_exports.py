@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import reviews, write_csv
+from datasets import Dataset
+from helpers import reviews, topics, write_csv
 
+from augcheck.arms.export import rows_with_copies
+from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
 from augcheck.data.load import from_tables, load_corpus
 from augcheck.errors import UserError
 from augcheck.io import tables
+from augcheck.io.writing import SUFFIXES, write_table
 
 ROWS = reviews(12)
 
@@ -39,7 +43,7 @@ def test_doccano_lists_of_one_are_labels(name, lists):
     corpus = load(jsonl([*rows, {"text": "not done yet", name: [], "source": "a"}]))
     assert rows_of(corpus) == ROWS
     assert f"left out 1 row with nothing in '{name}'" in corpus.notes[0]
-    assert json.loads(corpus.table.columns[name][0]) == [ROWS[0][1]]
+    assert corpus.table.columns[name][0] == [ROWS[0][1]]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +139,7 @@ def test_every_json_layout_of_pandas(orient, names):
 def test_a_dataframe():
     frame = pd.DataFrame({"text": ["a b", None, "c d", "e f"], "label": [1, 0, None, 0], 7: [[1], {"a": 2}, pd.NA, 3]})
     table = tables.from_dataframe(frame, "frame")
-    assert table.columns["7"] == ["[1]", '{"a": 2}', "", "3"]
+    assert table.columns["7"] == [[1], {"a": 2}, None, 3]
     assert rows_of(from_tables("frame", {"train": table}, DataArguments())) == [("a b", "1"), ("e f", "0")]
 
 
@@ -146,6 +150,15 @@ def test_a_dataframe():
         ["food", "price", "food#staff", "staff#food"],
         ["food", "staff", "food, staff"],
         ["food", "staff", ["food", "staff"]],
+        ["['food']", "['water' 'urgent']"],
+        ["['food']", "['water'\n \"it's urgent\"]"],
+        ["['food']", "[np.str_('water'), np.str_('urgent')]"],
+        ["[1 0 0 1]", "[0 1 0 0]"],
+        ["[1. 0.]", "[0. 1.]"],
+        ["[ True False]", "[False  True]"],
+        ["food", "('water', 'urgent')"],
+        ["food", "{'water', 'urgent'}"],
+        ["[food]", "[water, urgent]"],
         ["food", "staff", '{"choices": ["food", "staff"]}'],
     ],
 )
@@ -183,9 +196,141 @@ def test_scores_are_refused(labels):
         [f"3.{i}" for i in range(30)],
         [str(i + 0.5) for i in range(10)],
         [str(i) for i in range(77)],
-        ["C#", "C", "FOOD#PRICE", "FOOD#TASTE", "[OTHER]", "Arts, crafts"],
+        ["C#", "C", "FOOD#PRICE", "FOOD#TASTE", "[OTHER]", "Arts, crafts", "[0, 5)", "(none)"],
     ],
 )
 def test_codes_stay_as_typed(labels):
     corpus = load(with_labels(labels * 3))
     assert [str(corpus.target.stored(example.label)) for example in corpus.train] == labels * 3
+
+
+def test_a_row_for_each_text_and_tag_is_refused_but_a_few_conflicts_are_noise():
+    rows = topics(200)
+    tagged = [(text.upper(), "urgent") for text, _ in rows]
+    with pytest.raises(UserError, match=r"40 of 200 texts have several labels, .* lines 2, 202"):
+        load(write_csv("f.csv", [("text", "label"), *rows, *tagged[:40]]))
+    assert len(load(write_csv("f.csv", [("text", "label"), *rows, *rows, *tagged[:8]])).train) == 408
+
+
+@pytest.mark.parametrize("write", ["to_json", "to_csv", "to_parquet"])
+@pytest.mark.parametrize("flags", [{}, {"label_column": "mood"}, {"label_column": "mood.responses"}])
+def test_argilla_labels_are_the_submitted_responses(write, flags):
+    answers = [
+        ("discarded", {"pos": "discarded"}.items()),
+        ("disputed", {"pos": "submitted", "neg": "submitted"}.items()),
+        ("pending", []),
+        ("agreed", [("pos", "submitted"), ("pos", "submitted"), ("neg", "draft")]),
+        *((text, [(label, "submitted")]) for text, label in ROWS),
+    ]
+    records = [
+        {
+            "status": "completed" if given else "pending",
+            "_server_id": str(number),
+            "text": text,
+            "mood.responses": [label for label, _ in given] or None,
+            "mood.responses.status": [status for _, status in given] or None,
+            "mood.suggestion": "pos",
+        }
+        for number, (text, given) in enumerate(answers)
+    ]
+    file = f"f.{write.removeprefix('to_')}"
+    getattr(Dataset.from_list(records), write)(file)
+    corpus = load(file, **flags)
+    assert rows_of(corpus) == [("agreed", "pos"), *ROWS]
+    assert "1 row whose annotators disagree" in corpus.notes[0] and "2 rows with nothing in 'mood'" in corpus.notes[1]
+
+
+def test_argillas_status_is_no_label():
+    with pytest.raises(UserError, match="give --label_column"):
+        load(jsonl({"text": text, "status": label, "_server_id": text} for text, label in ROWS))
+
+
+@pytest.mark.parametrize("cell", [str, lambda stars: json.dumps([{"rating": stars}])])
+def test_label_studio_csv_has_each_task_once_and_no_disputes(cell):
+    given = [(number, text, 5 if label == "pos" else 1) for number, (text, label) in enumerate(ROWS)]
+    second = [(number, text, 3 if number < 2 else stars) for number, text, stars in given]
+    rows = [
+        (f"a{i}", i // len(ROWS), number, text, cell(stars)) for i, (number, text, stars) in enumerate(given + second)
+    ]
+    corpus = load(write_csv("f.csv", [("annotation_id", "annotator", "id", "text", "stars"), *rows]))
+    assert rows_of(corpus) == [(text, str(stars)) for _, text, stars in given[2:]]
+    assert "4 rows whose annotators disagree" in corpus.notes[0]
+
+
+@pytest.mark.parametrize("rows", [ROWS, [*topics(9), ('A, "b"\nand c', "food")]])
+def test_doccano_quotes_some_fasttext_lines(rows):
+    assert rows_of(load(write_csv("all.txt", ([f"__label__{label} {text}"] for text, label in rows)))) == rows
+
+
+def test_rasa_examples_lose_their_entity_marks():
+    Path("nlu.yml").write_text(
+        """version: "3.1"
+nlu:
+- intent: book
+  examples: |
+    - fly to [New York](city), please
+    - from [Rome]{"entity": "city", "role": "from"} [today][{"entity": "day"}, {"entity": "time"}]
+- synonym: NYC
+  examples: |
+    - New York
+- intent: no
+  examples:
+  - text: |
+      not [now](time) [sic]
+    metadata: {mood: bad}
+"""
+    )
+    expected = [("fly to New York, please", "book"), ("from Rome today", "book"), ("not now [sic]", "no")]
+    assert rows_of(load("nlu.yml")) == expected
+
+
+def exported(header=("text", "label")):
+    """A corpus, copies that look nothing like their sources, and both as a shuffled export."""
+    corpus = load(write_csv("source.csv", [header, *topics(30)]))
+    copies = [row._replace(text=row.text[::-1] + extra) for row in corpus.train for extra in "12"]
+    frame = pd.DataFrame(rows_with_copies(corpus, {"reverse": copies}))
+    return corpus, copies, frame.sample(frac=1, random_state=0)
+
+
+def sources_of_copies(file, corpus):
+    texts = {row.source_index: row.text for row in corpus.train}
+    return {row.text: texts.get(row.source_index) for row in outside.read_rows(file, corpus, DataArguments())}
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("header", [("text", "label"), ("Meinung", "Urteil")])
+def test_of_our_own_export_only_the_originals_are_the_corpus(suffix, header):
+    source, copies, frame = exported(header)
+    write_table(frame.to_dict("list"), Path(f"rows{suffix}"))
+    corpus = load(f"rows{suffix}")
+    assert sorted(rows_of(corpus)) == sorted(topics(30))
+    assert f"--method file:rows{suffix}" in corpus.notes[-2] and "left out 60 rows made by" in corpus.notes[-1]
+    expected = {copy.text: source.train[copy.source_index].text for copy in copies}
+    assert sources_of_copies(f"rows{suffix}", corpus) == sources_of_copies(f"rows{suffix}", source) == expected
+    assert rows_with_copies(corpus, {})["augmented_by"] == [""] * 30
+
+
+def test_a_pushed_set_stands_for_its_originals():
+    source, copies, _ = exported()
+    originals = [source.train[copy.source_index].text for copy in copies]
+    rows = [(c.text, source.target.name(c.label), c.source_index, o) for c, o in zip(copies, originals, strict=True)]
+    corpus = load(write_csv("set.csv", [("text", "label", "source_index", "original_text"), *rows]))
+    assert rows_of(corpus) == topics(30)
+    assert sources_of_copies("set.csv", corpus) == {text: original for text, _, _, original in rows}
+
+
+def test_an_export_as_a_test_file_scores_no_copy_and_lends_none_to_training():
+    exported()[2].to_csv("rows.csv", index=False)
+    corpus = load(write_csv("f.csv", [("text", "label"), *topics(30, seed=1)]), test_file="rows.csv")
+    assert sorted(row.text for row in corpus.test) == sorted(text for text, _ in topics(30))
+    assert set(sources_of_copies("rows.csv", load("f.csv")).values()) == {None}
+    with pytest.raises(UserError, match="no labelled row that f does not have"):
+        sources_of_copies("rows.csv", corpus)
+
+
+def test_an_export_that_lost_a_column_still_does_not_leak():
+    frame = exported()[2]
+    frame.drop(columns="source_index").to_csv("f.csv", index=False)
+    assert sorted(rows_of(load("f.csv"))) == sorted(topics(30))
+    frame.drop(columns="augmented_by").to_csv("f.csv", index=False)
+    assert [row.group for row in load("f.csv").train] == list(map(str, frame["source_index"]))

@@ -68,10 +68,12 @@ FORMS = {
     "title": lambda: write_csv("f.csv", [("Reviews",), ("Exported", "2 May"), (), HEADER, *ROWS]),
     "title with a column's name": lambda: sheet([("Category", "Restaurants"), HEADER, *ROWS]),
     "quoted title": lambda: write_csv("f.csv", [("Reviews",), HEADER, *ROWS], quoting=1, lineterminator="\n"),
-    "dated title, unknown names": lambda: write_csv("f.csv", [("Exported", "2 May"), ("Meinung", "Urteil"), *ROWS]),
-    "long names": lambda: write_csv("f.csv", [("Free text that was given", "Coded by me"), *ROWS]),
+    "spaces after commas": lambda: text_file(
+        "f.csv", "label, text\n" + "".join(f'{y}, "{t.replace('"', '""')}"\n' for t, y in ROWS)
+    ),
+    "old line ends": lambda: write_csv("f.csv", [HEADER, *ROWS], lineterminator="\r"),
+    "bars": lambda: write_csv("f.txt", [HEADER, *ROWS], delimiter="|"),
     "title, unknown names": lambda: write_csv("f.csv", [("Reviews", ""), ("Meinung", "Urteil"), *ROWS], delimiter=";"),
-    "label column named like a class": lambda: write_csv("f.csv", [("text", "neg"), *ROWS]),
     "no header": lambda: write_csv("f.csv", ROWS),
     "no header, label first": lambda: write_csv("f.csv", [row[::-1] for row in ROWS]),
     "header case": lambda: write_csv("F.CSV", [(" Text ", "LABEL"), *ROWS]),
@@ -213,6 +215,11 @@ def test_other_encodings_are_named_not_guessed():
         ("f.csv", "text,label\na b,x\nc\0d,y\n", "line 3: a NUL byte"),
         ("f.csv", "text,label\na b,x\n".encode("utf-16-le").decode(), "--encoding"),
         ("f.csv", "text:label\na b:x\nc d:y\n", "--delimiter"),
+        ("f.csv", "```csv\ntext,label\na b,x\n```", "code fence"),
+        ("f.csv", "Exported,2 May\nMeinung,Urteil\na b,x\nc d,x\n", "line 1: cannot tell .* remove any title"),
+        ("f.csv", "label,text,note\nneg,a b,\npos,c d,,\nneg,e f,seen\n", "line 3: more cells"),
+        ("f.jsonl", '{"text": "a", "Text": "b", "label": 1}', "row 1: two keys differ only in letter case"),
+        ("f.yml", "version: 3\nstories: []", "not Rasa's training data"),
         ("f.xlsx", "text,label\n", "not an xlsx file"),
         ("f.parquet", "text,label\n", "not a Parquet file"),
         ("f.csv", "text,label\n" + "x" * 100_001 + ",a\nb,a\n", "line 2: over 100,000 characters"),
@@ -270,10 +277,13 @@ def test_an_unlabelled_test_file_is_not_used(rows):
     assert corpus.test == [] and len(corpus.train) == len(ROWS) + 1
 
 
-def test_training_rows_repeated_in_the_test_file_are_left_out():
-    corpus = with_test_file([HEADER, ("So  good", "pos"), ("so bad", "neg")])
-    assert "so good" not in [example.text for example in corpus.train]
-    assert "Left out 1 train row repeated in the test split." in corpus.notes
+def test_the_corpus_names_the_files_that_it_read():
+    assert with_test_file([HEADER, ("so bad", "neg")]).inputs == [Path("train.csv"), Path("test.csv")]
+
+
+def test_an_ordinary_file_keeps_the_fingerprints_that_its_stored_runs_have():
+    corpus = with_test_file([HEADER, ("so bad", "neg")])
+    assert (corpus.train_fingerprint, corpus.fingerprint) == ("e082a1cc1d7cf10b", "53aeeb34e1a87c84")
 
 
 def test_a_saved_dataset_keeps_its_class_names_and_order():
@@ -283,7 +293,7 @@ def test_a_saved_dataset_keeps_its_class_names_and_order():
 
     DatasetDict(train=split(ROWS[:30]), dev=split(ROWS[30:38]), test=split(ROWS[38:])).save_to_disk("saved")
     corpus = load_corpus(DataArguments(dataset_name="saved"))
-    assert corpus.target.names == ["pos", "neg"]
+    assert corpus.target.names == ["pos", "neg"] and Path("saved/train/state.json") in corpus.inputs
     assert [(e.text, corpus.target.name(e.label)) for e in corpus.validation] == ROWS[30:38]
 
 
@@ -294,15 +304,29 @@ def test_a_data_row_is_not_taken_for_the_header():
         assert rows_of(corpus) == [(text, spam) for text, _, spam in body]
 
 
-@pytest.mark.parametrize(
-    "top",
-    [[("ok", "pos")], [("Loved it!", "rare")], [("fine", "pos"), ("review", "y")], [("so so", "neg"), ("text", "y")]],
-)
+@pytest.mark.parametrize("top", [[("ok", "pos")], [("fine", "pos"), ("review", "neg")]])
 def test_a_file_without_a_header_loses_no_row(top):
     assert rows_of(load(write_csv("f.csv", [*top, *ROWS]))) == [*top, *ROWS]
 
 
-@pytest.mark.parametrize("first", [("comment", "pos"), ("not what I came for", "rare")])
+@pytest.mark.parametrize("second", [("review", "y"), ("text", "y")])
+def test_rows_above_what_may_be_a_header_are_not_dropped_as_a_title(second):
+    rows = [("so so", "neg"), second, *ROWS]
+    with pytest.raises(UserError, match=r"line 2: cannot tell .* --header no"):
+        load(write_csv("f.csv", rows))
+    assert rows_of(load("f.csv", header="no")) == rows
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ("comment", "pos"),
+        ("text", "neg"),
+        ("not what I came for", "rare"),
+        ("Loved it!", "rare"),
+        ("Free text that was given", "Coded by me"),
+    ],
+)
 def test_the_header_flag_settles_a_first_row_that_could_be_either(first):
     file = write_csv("f.csv", [first, *ROWS])
     with pytest.raises(UserError, match=r"line 1: cannot tell .* --header yes or --header no"):
@@ -349,11 +373,6 @@ def test_a_text_is_not_cut_at_an_unquoted_comma(header, whole, split):
         load(text_file("f.csv", "\n".join([header, whole.format(1), whole.format(2), split, whole.format(3)])))
 
 
-def test_a_spare_delimiter_at_the_end_of_some_rows_does_no_harm():
-    corpus = load(text_file("f.csv", "label,text,note\nneg,a b,\npos,c d,,\nneg,e f,seen\npos,g h"))
-    assert rows_of(corpus) == [("a b", "neg"), ("c d", "pos"), ("e f", "neg"), ("g h", "pos")]
-
-
 @pytest.mark.parametrize(("column", "labels"), [("gold", ["pos", "", "neg"]), ("gold", ["neg"]), ("class", [0, 1])])
 def test_a_test_file_with_its_labels_under_another_name(column, labels):
     with pytest.raises(UserError, match=f"has its labels in '{column}'"):
@@ -396,7 +415,7 @@ def test_a_lone_surrogate_is_replaced_and_named():
     rows = [{"text": "cut \ud83d", "label": "a\udc00", "\ud83d": ["\ud83d"]}, {"text": "whole 😀", "label": "b"}]
     corpus = load(text_file("f.json", json.dumps(rows)))
     assert rows_of(corpus) == [("cut ?", "a?"), ("whole 😀", "b")]
-    assert corpus.table.columns["?"] == ['["?"]', ""] and "a lone surrogate) in row 1." in corpus.notes[0]
+    assert corpus.table.columns["?"] == [["?"], None] and "a lone surrogate) in row 1." in corpus.notes[0]
 
 
 def test_groups_come_from_every_file_that_has_the_column():

@@ -66,7 +66,7 @@ def test_random_tables_are_read_back_whole(name):
         frame = random_frame(seed)
         WRITERS[name](frame, name)
         corpus = load_corpus(DataArguments(train_file=name))
-        assert {column: corpus.table.columns[column] for column in frame} == frame.to_dict("list"), seed
+        assert {column: corpus.table.texts(column) for column in frame} == frame.to_dict("list"), seed
         rows = [(example.source_index, example.text, corpus.target.name(example.label)) for example in corpus.train]
         assert rows == list(zip(frame.index, frame["text"], frame["label"], strict=True)), seed
 
@@ -79,7 +79,8 @@ def test_what_augcheck_wrote_is_read_back_as_the_same_texts(suffix):
         if seed % 4 == 0:
             written = {"text": written["text"]}
         write_table(written, Path(f"f{suffix}"))
-        assert files.read_file(f"f{suffix}", "utf-8", ["text", "label"]).columns == written, seed
+        table = files.read_file(f"f{suffix}", "utf-8", ["text", "label"])
+        assert {column: table.texts(column) for column in table.columns} == written, seed
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_apostrophes_in_other_files_stay(texts, dialect):
 
 
 TEXTS = ["ok", "Warm, fresh bread", "text", "Slow, cold, and dear", '"Never" again; no', "Good, cheap", "worth 1,000"]
-ONE_COMMA_EACH = ["Hello, text", "Good, cheap", "Slow, cold"]
+ONE_COMMA_EACH = ["Hello, you", "Good, cheap", "Slow, cold"]
 REMEMBERED = Columns("Meinung", "Urteil")
 
 
@@ -111,6 +112,15 @@ def test_a_list_of_texts_loses_no_row(texts, top):
     assert unlabelled_texts(write_csv("f.csv", zip([*top, *texts, "two\nlines"]))) == [*texts, "two\nlines"]
     pd.DataFrame([*top, *texts]).to_excel("f.xlsx", index=False, header=False)
     assert unlabelled_texts("f.xlsx") == texts
+
+
+@pytest.mark.parametrize("lines", [["Hello, text", "Good, cheap"], [*ONE_COMMA_EACH, "Fine, thanks"]])
+def test_a_list_that_could_be_a_table_is_refused(lines):
+    Path("f.csv").write_text("\n".join(lines))
+    with pytest.raises(UserError, match=r"could be a table, or a list .* --delimiter"):
+        unlabelled_texts("f.csv")
+    Path("f.csv").write_text("\n".join(["text", *lines]))
+    assert unlabelled_texts("f.csv") == lines
 
 
 def test_the_header_flag_settles_a_list_of_texts():

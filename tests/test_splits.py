@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from helpers import reviews, topics
@@ -87,11 +88,60 @@ def test_a_large_file_is_tested_on_fewer_folds_which_every_seed_shares(monkeypat
     assert len(splitter.splits(5, 1)) == 2 and splitter.splits(5, 1) == splitter.splits(5, 2)
 
 
-def test_training_rows_that_nearly_copy_a_test_row_are_left_out_except_in_a_benchmark():
-    train = examples(text for text, _ in topics(20))
-    test = [Example(0, train[4].text + " too", 0), Example(1, "something else", 1)]
-    assert Splitter(corpus_of(train, test)).splits(5, 1)[0].train == train[:4] + train[5:]
-    assert Splitter(corpus_of(train, test, published_splits=True)).splits(5, 1)[0].train == train
+def test_held_out_rows_that_are_like_a_training_row_make_way_except_in_a_benchmark():
+    train = [row._replace(group=f"g{row.source_index}") for row in examples(text for text, _ in topics(20))]
+    validation = [Example(0, train[1].text, 1), Example(1, "only for stopping", 0)]
+    test = examples([train[4].text + " too", train[5].text.upper(), "only for stopping", "something else", "by ann"])
+    test[4] = test[4]._replace(group="g7")
+    corpus = replace(corpus_of(train, test), validation=validation)
+    (split,) = Splitter(corpus).splits(5, 1, stops_early=True)
+    assert (split.train, split.validation, split.test, len(split.test_groups)) == (train, validation[1:], [test[3]], 1)
+    assert "Test rows kept out of the score" in (line := Splitter(corpus).describe([split])[-2]) and line.endswith(
+        ": 4."
+    )
+    published = replace(corpus, published_splits=True)
+    (split,) = Splitter(published).splits(5, 1, stops_early=True)
+    assert (split.train, split.validation, split.test) == (train, validation, test)
+    assert published.fingerprint != corpus.fingerprint
+    with pytest.raises(UserError, match="Every test row of c copies"):
+        Splitter(corpus_of(train, test[:2]))
+
+
+@pytest.mark.parametrize(("fixed", "slots", "slot_words"), [(3, 2, 1), (5, 2, 1), (5, 2, 2), (7, 3, 1)])
+@pytest.mark.parametrize(("each", "fillers"), [(6, 300), (20, 12), (100, 40)])
+def test_the_rows_of_a_template_are_one_group(fixed, slots, slot_words, each, fillers):
+    rng, texts = random.Random(0), []
+    for template in range(20):
+        words = ["please", *(f"t{template}w{word}" for word in range(fixed - 1))]
+        places = rng.sample(range(fixed + 1), slots)
+        for _ in range(each):
+            row = list(words)
+            for place in places:
+                row.insert(place, " ".join(f"f{rng.randrange(fillers)}" for _ in range(rng.randint(1, slot_words))))
+            texts.append(" ".join(row))
+    groups = find_groups(examples(texts))
+    assert [len(set(groups[start : start + each])) for start in range(0, len(texts), each)] == [1] * 20
+    assert len(set(groups)) == 20
+
+
+def test_templates_among_other_rows_are_groups_and_a_common_phrase_is_not():
+    others = [text for text, _ in topics(300)]
+    templated = [f"send{t} my{t} parcel{t} a{row} b{row}" for t in range(5) for row in range(12)]
+    assert len(set(find_groups(examples(others + templated)))) == 305
+    phrases = [f"what is my {' '.join(text.split()[: 1 + row % 2])}" for row, text in enumerate(others[:60])]
+    assert len(set(find_groups(examples(others + phrases)))) > 350
+
+
+@pytest.mark.parametrize("folds", [5, None])
+def test_a_text_in_many_groups_neither_chains_them_nor_leaks(folds):
+    rows = [row._replace(group=f"g{row.source_index // 10}") for row in examples(text for text, _ in topics(500))]
+    for index in range(0, 400, 10):
+        rows[index] = rows[index]._replace(text="Thanks" if index % 20 else "thanks")
+    found = Splitter(corpus_of(rows)).splits(folds, 1)
+    for split in found:
+        assert len(split.train) == 400
+        assert not {row.group for row in split.train} & {row.group for row in split.test}
+        assert split.test == [row for row in rows if row not in split.train and row.text.lower() != "thanks"]
 
 
 def test_a_smaller_fraction_lies_inside_a_larger_one():
@@ -117,6 +167,10 @@ GERMAN = ["Die Suppe war leider kalt", "Wo bleibt mein Paket?", "Das Zimmer ist 
         (ENGLISH, "en"),
         (GERMAN, "de"),
         (ENGLISH + GERMAN, "de"),
+        (ENGLISH * 30 + GERMAN * 10, "de"),
+        (ENGLISH * 45 + GERMAN * 5, "de"),
+        (ENGLISH * 45 + GERMAN[:1], "en"),
+        (ENGLISH * 5 + ["EMI", "ok", "size", "COD option", "pillows"], "en"),
         (["อาหารอร่อยมาก", "ห้องพักสกปรก"], "th"),
         (["1", "2"], "en"),
     ],

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from augcheck.data import provenance
 from augcheck.data.corpus import Corpus, Example
-from augcheck.data.outside import METHOD_COLUMN, SOURCE_COLUMN
+from augcheck.data.provenance import METHOD_COLUMN, SOURCE_COLUMN
 
 
 def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) -> dict[str, list[Any]]:
@@ -14,6 +15,7 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
     source row, and those cells are empty.
     """
     source, indices = _source_rows(corpus)
+    is_typed = corpus.table is not None and corpus.table.unit == "row"
     position = {index: position for position, index in enumerate(indices)}
     source_labels = {row.source_index: row.label for row in corpus.train}
     columns: dict[str, list[Any]] = {name: list(cells) for name, cells in source.items()}
@@ -22,12 +24,12 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
     for method, rows in copies.items():
         for copy in rows:
             row = position.get(copy.source_index)
-            cells = {name: "" if row is None else values[row] for name, values in source.items()}
+            cells = {name: None if row is None else values[row] for name, values in source.items()}
             cells[corpus.columns.text] = copy.text
             if corpus.columns.first is not None:
                 cells[corpus.columns.first] = copy.first or ""
             if source_labels.get(copy.source_index) != copy.label:  # otherwise it stays as the source spells it
-                cells[corpus.columns.label] = corpus.target.name(copy.label)
+                cells[corpus.columns.label] = (corpus.target.value if is_typed else corpus.target.name)(copy.label)
             for name, cell in cells.items():
                 columns[name].append(cell)
             methods.append(method)
@@ -40,7 +42,12 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
 def _source_rows(corpus: Corpus) -> tuple[Mapping[str, Sequence[Any]], Sequence[int]]:
     """The source's columns, and the source index of each of their rows. A built-in task has texts and labels only."""
     if corpus.table is not None:
-        return corpus.table.columns, range(len(corpus.table))
+        # If the source is itself an export, its old copies and the columns that describe them make way for the new.
+        table, old_columns = corpus.table, provenance.own_columns(corpus.table)
+        rows = sorted(set(range(len(table))) - set(provenance.copies(table)))
+        return {
+            name: [own[row] for row in rows] for name, own in table.columns.items() if name not in old_columns
+        }, rows
     columns: dict[str, Sequence[Any]] = {}
     if corpus.columns.first is not None:
         columns[corpus.columns.first] = [row.first for row in corpus.train]

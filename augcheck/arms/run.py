@@ -183,6 +183,7 @@ def _save(
         skipped |= skipped_rows(old) - new_rows
         covered |= old.covered
         kept = old.table.filter(~pc.field("source_index").isin(new_rows))
+        kept = kept.cast(tables[0].schema) if tables else kept  # older sets had fewer types of labels
         tables.insert(0, kept)  # first, so that a row which runs have used is never dropped as a repeat
     table = layout.without_repeats(pa.concat_tables(tables), corpus.columns.text)
     if old:

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from augcheck.data.corpus import Corpus, Example
+from augcheck.data.labels import class_finder
 from augcheck.errors import UserError, brief, require
 from augcheck.io import store
 
@@ -91,11 +92,11 @@ class AugmentedSet:
             training <= self.covered or is_mostly_covered,
             f"{self.folder} covers only some of this run's rows. Run run_augment.py on it to add the rest.",
         )
-        classes = {str(name): label for label, name in enumerate(corpus.target.names)}
+        find_class = class_finder(corpus.target)
         usable = defaultdict(list)
         for index, text, name, shown in zip(self.indices, self.texts, self.label_names, self.shown, strict=True):
             if training.issuperset(shown):
-                usable[index].append((text, classes[name]))
+                usable[index].append((text, find_class(name) or 0))
         return [
             example._replace(text=text, label=label)
             for example in examples

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from augcheck.data import annotations, provenance
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
 from augcheck.errors import UserError, require, some
-from augcheck.io import exports, limits
+from augcheck.io import limits
+from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table, key
 
 # A name of an earlier group wins over any of a later one.
@@ -28,9 +30,9 @@ _PAIRS = [
 _SAMPLE_ROWS = 2_000
 
 
-def header_names(args: DataArguments) -> list[str]:
+def header_names(args: DataArguments) -> set[str]:
     usual = [name for group in (*_TEXT, *_LABEL, *_PAIRS) for name in group]
-    return usual + [name for name in args.column_flags if not name.isdigit()]
+    return {key(name) for name in ("id", *usual, *args.column_flags) if not name.isdigit()}
 
 
 def is_label_name(column: str) -> bool:
@@ -41,7 +43,9 @@ def choose(table: Table, args: DataArguments) -> Columns:
     """Choose the columns of a labelled table."""
     label = _given(table, args.label_column, "--label_column")
     group = choose_group(table, args)
-    from_tool = [column for column in exports.label_columns(table) if column != group]
+    from_tool = [column for column in annotations.label_columns(table) if column != group]
+    if label and label.removesuffix(".responses") in from_tool:
+        label = label.removesuffix(".responses")
     text, first = _choose_texts(table, args, [label, group, *from_tool])
     if label is None and from_tool:
         require(
@@ -64,9 +68,13 @@ def choose_text(table: Table, args: DataArguments, remembered: Columns) -> tuple
 
     `remembered` are the training file's columns. They are used if the table has them, unless a flag names others.
     """
-    text, first = _remembered_texts(table, args, remembered) or _choose_texts(
-        table, args, [table.find(name) for name in (remembered.label, args.group_column) if name and not name.isdigit()]
-    )
+    taken = [table.find(name) for name in (remembered.label, args.group_column) if name and not name.isdigit()]
+    known = _remembered_texts(table, args, remembered)
+    text, first = known or _choose_texts(table, args, taken)
+    if not known and not args.text_column and first is None and key(text) != "text":
+        # A usual name is weak evidence here: the model never saw it, and no score would show a wrong choice.
+        others = [column for column in _free(table, [*taken, text]) if _holds_text(table, column)]
+        require(not others, f"{table.name} lacks {remembered.text!r}: give --text_column. {_listing(table)}")
     if remembered.first is None and args.text_pair_column is None:
         require(first is None, f"{table.name} has pairs of texts, but the training rows had one. Give --text_column.")
     require(
@@ -74,21 +82,22 @@ def choose_text(table: Table, args: DataArguments, remembered: Columns) -> tuple
         f"The training rows had {'one text' if remembered.first is None else 'pairs of texts'}, so {table.name} needs "
         f"the same. Check --text_column and --text_pair_column. {_listing(table)}",
     )
-    for column in filter(None, (text, first)):
-        check_readable(table, column)
-        check_texts(table, column)
     return text, first
 
 
 def _remembered_texts(table: Table, args: DataArguments, remembered: Columns) -> tuple[str, str | None] | None:
-    if len(table.columns) == 1 and remembered.first is None:
+    if (
+        len(table.columns) == 1
+        and remembered.first is None
+        and (not table.has_header or not table.find(remembered.label))
+    ):
         return next(iter(table.columns)), None
     # With --unlabeled_file the flags are those of the training file, and may name columns that only it has.
     flags = [name for name in (args.text_column, args.text_pair_column) if name]
     if not set(map(key, flags)) <= {key(name) for name in (remembered.text, remembered.first) if name}:
         return None
     text = table.find(remembered.text)
-    first = table.find(remembered.first) if remembered.first else None
+    first = table.find(remembered.first)
     if text is None or (remembered.first and first is None):
         return None
     if text.isdigit() and not flags and not _holds_text(table, text):  # without the labels, the columns have moved
@@ -125,45 +134,42 @@ def _only(
     table: Table, taken: Sequence[str | None], groups: list[list[str]], fits: Callable[[Table, str], bool], flag: str
 ) -> str:
     """Choose the one column with a usual name or, if none has such a name, the one whose cells fit."""
-    free = [column for column in table.columns if column not in taken]
-    by_name = ([column for column in free if key(column) in group] for group in groups)
+    by_name = ([column for column in table.columns if key(column) in group and column not in taken] for group in groups)
     candidates = next(filter(None, by_name), None)
     if candidates is None:
-        unfit = table.nested | exports.bookkeeping_columns(table)
-        candidates = [column for column in free if column not in unfit and fits(table, column)]
+        candidates = [column for column in _free(table, taken) if fits(table, column)]
         # A remark beside a few rows does not compete with a full column.
-        full = [column for column in candidates if sum(map(bool, table.columns[column])) > len(table) / 10]
+        full = [column for column in candidates if len(_sample(table, column)) > min(len(table), _SAMPLE_ROWS) / 10]
         candidates = full or candidates
-    candidates = [column for column in candidates if column not in table.nested] or candidates
-    if not candidates:
-        for column in free:
-            check_readable(table, column)
+    candidates = [column for column in candidates if not _nested_rows(table, column)] or candidates
     if len(candidates) != 1:
         raise UserError(f"Cannot tell which column of {table.name} to use: give {flag}. {_listing(table)}")
     return candidates[0]
 
 
-def check_readable(table: Table, column: str, ignored: Collection[int] = ()) -> None:
-    if column in table.unreadable:
-        indices, reason = table.unreadable[column]
-        rows = [row for row in indices if row not in ignored]
-        require(not rows, f"{table.name}, {table.where(rows)}: the column {column!r} has {reason}")
+def _free(table: Table, taken: Sequence[str | None]) -> list[str]:
+    unfit = {*taken, *annotations.bookkeeping_columns(table), *provenance.own_columns(table)}
+    return [column for column in table.columns if column not in unfit]
 
 
-def check_texts(table: Table, column: str) -> None:
-    cells, limit = table.columns[column], limits.MAX_TEXT_CHARACTERS
-    long = [row for row, cell in enumerate(cells) if len(cell) > limit]
-    require(not long, f"{table.name}, {table.where(long)}: over {limit:,} characters. Shorten them.")
-    if column in table.nested:
-        rows = [row for row, cell in enumerate(cells) if cell.startswith(("[", "{")) and cell.endswith(("]", "}"))]
-        raise UserError(
-            f"{table.name}, {table.where(rows)}: {column!r} holds a list or an object, not a text. "
-            "Join it into one text, or name another --text_column."
-        )
+def _nested_rows(table: Table, column: str) -> list[int]:
+    return [row for row, cell in enumerate(table.columns[column]) if isinstance(cell, list | dict | tuple)]
+
+
+def read_texts(table: Table, column: str, ignored: Collection[int] = ()) -> list[str]:
+    """Return the texts of a chosen column, and "" for the `ignored` rows."""
+    table.refuse(
+        _nested_rows(table, column),
+        f"{column!r} holds a list or an object, not a text. Join it into one text, or name another --text_column.",
+    )
+    texts, limit = table.texts(column, ignored), limits.MAX_TEXT_CHARACTERS
+    long = [row for row, text in enumerate(texts) if len(text) > limit]
+    table.refuse(long, f"over {limit:,} characters. Shorten them.")
+    return texts
 
 
 def _listing(table: Table) -> str:
-    listed = some([f"{name[:40]!r} (as in {cells[0][:20]!r})" for name, cells in table.columns.items()], 30)
+    listed = some([f"{name[:40]!r} (as in {cell_text(own[0])[:20]!r})" for name, own in table.columns.items()], 30)
     if len(table.columns) == 1 and table.unit == "line":
         return f"It has one column only, {listed}. If a character parts its columns, give that as --delimiter."
     if not table.has_header:
@@ -172,21 +178,18 @@ def _listing(table: Table) -> str:
 
 
 def _sample(table: Table, column: str) -> list[str]:
-    cells = table.columns[column]
-    return [cell.strip().casefold() for cell in cells[:: len(cells) // _SAMPLE_ROWS + 1] if cell.strip()]
+    texts = map(cell_text, table.columns[column][:: len(table) // _SAMPLE_ROWS + 1])
+    return [text.strip().casefold() for text in texts if text.strip()]
 
 
 def _holds_text(table: Table, column: str) -> bool:
     cells = _sample(table, column)
     # Several words, or a script that is written without spaces.
     wordy = sum(any(map(str.isalpha, cell)) and (" " in cell or not cell.isascii()) for cell in cells)
-    return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 2
+    return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 2 and not _nested_rows(table, column)
 
 
 def _holds_labels(table: Table, column: str) -> bool:
     cells = _sample(table, column)
-    if (
-        column not in table.classes and len(set(cells)) == len(cells) and "" in table.columns[column]
-    ):  # a few remarks, each different
-        return False
-    return column in table.classes or 0 < len(set(cells)) <= max(2, len(cells) / 2)
+    are_remarks = len(set(cells)) == len(cells) < len(table)  # a few, each different
+    return column in table.classes or (not are_remarks and 0 < len(set(cells)) <= max(2, len(cells) / 2))

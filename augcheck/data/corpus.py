@@ -3,20 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from augcheck.data.target import Label, Target
+from augcheck.data.example import Example
+from augcheck.data.near_copies import Groups, group_rows
+from augcheck.data.target import Target
 from augcheck.errors import require
 from augcheck.io.store import fingerprint
 from augcheck.io.tables import Table
-
-
-class Example(NamedTuple):
-    source_index: int  # the row in its source, from 0
-    text: str  # the text that augmentation edits: the only one, or the second of a pair
-    label: Label
-    first: str | None = None  # the first text of a pair
-    group: str | None = None  # the row's value in --group_column
 
 
 class Columns(NamedTuple):
@@ -41,6 +36,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     table: Table | None = None  # the training file with all its columns; a source_index is a row of it
     published_splits: bool = False  # a benchmark's splits are used as they are, so that scores can be compared
+    inputs: list[Path] = field(default_factory=list)  # the files that were read, which nothing may write to
 
     @cached_property
     def train_fingerprint(self) -> str:
@@ -51,7 +47,31 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         groups = [row.group for row in self.train]
-        return fingerprint([self.train_fingerprint, groups, self.validation, self.test, self.target.positive])
+        parts: list[object] = [self.train_fingerprint, groups, self.validation, self.test, self.target.positive]
+        # These rules move rows, so they count where they apply. Other data keeps the fingerprint of its stored runs.
+        if self.groups.is_special or any(self.overlapping):
+            parts += [self.groups.numbers, self.overlapping]
+        return fingerprint(parts)
+
+    @cached_property
+    def groups(self) -> Groups:
+        """Of the training, validation and test rows, in that order."""
+        return group_rows([*self.train, *self.validation, *self.test], with_templates=not self.published_splits)
+
+    @cached_property
+    def overlapping(self) -> tuple[list[int], list[int]]:
+        """The places of the validation rows and of the test rows that are like a row which the model has seen."""
+        if self.published_splits:
+            return [], []
+        rows = [*self.train, *self.validation, *self.test]
+
+        def like_earlier_rows(start: int, count: int) -> list[int]:
+            texts, groups = set(self.groups.alike[:start]), {row.group for row in rows[:start]} - {None}
+            held_out = zip(self.groups.alike[start:], rows[start : start + count], strict=False)
+            return [place for place, (alike, row) in enumerate(held_out) if alike in texts or row.group in groups]
+
+        validation = like_earlier_rows(len(self.train), len(self.validation))
+        return validation, like_earlier_rows(len(rows) - len(self.test), len(self.test))
 
     def describe(self) -> list[str]:
         texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)

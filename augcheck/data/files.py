@@ -1,4 +1,4 @@
-"""Any supported file as a table."""
+"""Any supported file as a table. Training and predicting share this one reader."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -7,22 +7,15 @@ from augcheck.data import columns
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
 from augcheck.errors import require
-from augcheck.io import delimited, exports, json_rows, limits, parquet, sheets
+from augcheck.io import delimited, exports, json_rows, limits, sheets, tables
 from augcheck.io.headers import Layout
 from augcheck.io.tables import Table, key
-from augcheck.io.text_files import TextFile
+from augcheck.io.text_files import read_text
 
 
-def read_file(
-    file: str,
-    encoding: str,
-    header_names: Collection[str],
-    *,
-    delimiter: str | None = None,
-    header: bool | None = None,
-) -> Table:
+def read_file(file: str, encoding: str, header_names: Collection[str], header: bool | None = None) -> Table:
     """Read a table. `header_names` are column names to expect: they tell the header from a title above it."""
-    return _read(file, encoding, Layout(set(map(key, header_names)), delimiter, header))
+    return _read(file, encoding, Layout(set(map(key, header_names)), header=header))
 
 
 def read_labelled(file: str, args: DataArguments) -> Table:
@@ -30,18 +23,14 @@ def read_labelled(file: str, args: DataArguments) -> Table:
     header = args.has_header
     if header is None and not all(map(str.isdigit, args.column_flags)):  # only a header can give a column a name
         header = True
-    return read_file(file, args.encoding, columns.header_names(args), delimiter=args.delimiter_character, header=header)
+    return _read(file, args.encoding, Layout(columns.header_names(args), args.delimiter_character, header))
 
 
 def read_unlabelled(file: str, args: DataArguments, remembered: Columns) -> Table:
-    """Read a file of texts, which may be a bare list. `remembered` are the training file's columns.
-
-    `columns.choose_text` then finds the texts. A row whose text is blank stays in the table.
-    """
+    """Read a file of texts, which may be a bare list. `remembered` are the training file's columns."""
     args.check_reading()
-    names = columns.header_names(args) + [name for name in remembered if name and not name.isdigit()]
-    layout = Layout(set(map(key, names)), args.delimiter_character, args.has_header, labelled=False)
-    return _read(file, args.encoding, layout)
+    names = columns.header_names(args) | {key(name) for name in remembered if name and not name.isdigit()}
+    return _read(file, args.encoding, Layout(names, args.delimiter_character, args.has_header, labelled=False))
 
 
 def _read(file: str, encoding: str, layout: Layout) -> Table:
@@ -49,17 +38,23 @@ def _read(file: str, encoding: str, layout: Layout) -> Table:
     require(not path.is_dir(), f"{file} is a folder. Name a file in it.")
     require(path.is_file(), f"There is no file {file}. Check the path.")
     limits.check_bytes(path.stat().st_size, file)
-    suffix, text = path.suffix.lower(), TextFile(file, encoding)
+    suffix = path.suffix.lower()
     require(suffix not in (".xls", ".ods", ".zip", ".gz"), f"Cannot read {suffix} files. Save {file} as xlsx or CSV.")
     if suffix in (".parquet", ".pq"):
-        table = parquet.read(file)
+        table = tables.read_parquet(file)
     elif suffix in (".xlsx", ".xlsm"):
         table = sheets.read(file, layout)
-    elif suffix in (".json", ".jsonl", ".ndjson"):
-        table = json_rows.read(text, layout.names)
-    elif layout.delimiter is None and exports.is_fasttext(text.sample(), suffix):
-        table = exports.read_fasttext(text)
     else:
-        table = delimited.read(text, layout)
-    require(len(table), f"{file} has no rows.")
+        table = _from_text(file, read_text(file, encoding), suffix, layout)
+    require(len(table) and table.columns, f"{file} has no rows.")
     return table
+
+
+def _from_text(file: str, text: str, suffix: str, layout: Layout) -> Table:
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return json_rows.read(file, text, layout)
+    if suffix in (".yml", ".yaml"):
+        return exports.read_rasa(file, text)
+    if layout.delimiter is None and exports.is_fasttext(text, suffix):
+        return exports.read_fasttext(file, text)
+    return delimited.read(file, text, layout)

@@ -4,15 +4,18 @@ import ast
 import json
 import re
 import unicodedata
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
+from warnings import catch_warnings
 
 from augcheck.data.target import Target
-from augcheck.errors import UserError, require
+from augcheck.errors import require
 from augcheck.io import limits
-from augcheck.io.tables import Table, cell_text
+from augcheck.io.cells import cell_text
+from augcheck.io.tables import Table
 
 _NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d\d?)?")
 # How spreadsheets and pandas write a whole number: 1.0, 1,0 or 1.00E+01. Codes such as 007 and +44 do not match.
@@ -21,9 +24,9 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CELL_ERROR = re.compile(r"#(?:n/a|div/0!|value!|ref!|name\?|num!|null!)")
 _NOT_A_NUMBER = {"nan", "na", "n/a", "null", "none", "<na>"}
 _JOINER = re.compile(r"[#|;,]")  # doccano joins a row's labels with #
-_ONE_LABEL_ADVICE = (
-    "Each row must have one label: keep one, or make a yes/no column for each label and use one of them."
-)
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+)(\s+(?=['"\w.+-]))?""")
+_NUMPY_CALL = re.compile(r"\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*")
+ONE_LABEL_ADVICE = "Each row must have one label: keep one, or make a yes/no column for each label and use one of them."
 
 
 def identity(label: str) -> str:
@@ -35,52 +38,68 @@ def identity(label: str) -> str:
     return label
 
 
-def read_column(table: Table, column: str, ignored: Collection[int] = ()) -> list[str]:
-    """Return each row's one label, or "" if it has none or is among the `ignored` rows. A list of one is that label."""
-    cells = table.columns[column]
+def read_column(table: Table, column: str, ignored: Collection[int] = ()) -> list[list[Any]]:
+    """Return each row's labels, typed as the file has them. The `ignored` rows have none."""
+    texts, cells = table.texts(column, ignored), table.columns[column]
     if column in table.classes:
-        return cells
-    cells = ["" if row in ignored else cell for row, cell in enumerate(cells)]
-    distinct = set(cells)
+        return [[text] if text else [] for text in texts]
+    distinct = {text: cell for text, cell in zip(texts, cells, strict=True) if text}
     if len(distinct) > 50 * limits.MAX_CLASSES:  # too many to be spellings of the same classes, and slow to compare
         _check_class_count(len(distinct), table.name)
-    listed = {cell: _listed(cell) for cell in distinct}
-    if spans := [row for row, cell in enumerate(cells) if any(isinstance(item, list | dict) for item in listed[cell])]:
-        raise UserError(
-            f"{table.name}, {table.where(spans)}: {column!r} holds spans or other structures, such as "
-            f"{cells[spans[0]][:60]}, and not a class for the whole text. Name another --label_column."
-        )
-    joined = _joined(distinct)
-    if several := [row for row, cell in enumerate(cells) if len(listed[cell]) > 1 or cell in joined]:
-        raise UserError(
-            f"{table.name}, {table.where(several)}: {column!r} holds several labels a row, such as "
-            f"{cells[several[0]][:60]!r}. {_ONE_LABEL_ADVICE}"
-        )
-    single = {cell: cell_text(items[0]) if items else "" for cell, items in listed.items()}
-    blanks = _missing(single.values())
-    return ["" if single[cell] in blanks else single[cell] for cell in cells]
+    listed = {text: in_cell(cell) for text, cell in distinct.items()}
+    spans = {text for text, items in listed.items() if any(isinstance(item, list | dict) for item in items)}
+    table.refuse(
+        [row for row, text in enumerate(texts) if text in spans],
+        f"{column!r} holds spans or other structures, such as {min(spans, default='')[:60]}, and not a class for the "
+        "whole text. Name another --label_column.",
+    )
+    for text in _joined({text for text in distinct if listed[text] == [text]}):
+        listed[text] = _JOINER.split(text)
+    blanks = _missing(cell_text(item) for items in listed.values() for item in items)
+    listed = {text: [item for item in items if cell_text(item) not in blanks] for text, items in listed.items()}
+    return [listed.get(text, []) for text in texts]
 
 
-def _listed(cell: str) -> list[Any]:
-    """Return the labels in a cell, which may be a list as JSON or pandas writes it."""
-    value: Any = cell
-    if cell.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    value = parse(cell)
-                break
-            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
-                continue
-    if isinstance(value, dict):
-        if isinstance(value.get("choices"), list):  # Label Studio's flat exports
-            return value["choices"]
-        if all(flag in (0, 1) for flag in value.values()):  # spaCy's {"pos": 1, "neg": 0}
-            return [name for name, flag in value.items() if flag]
+def read_one_each(table: Table, column: str, ignored: Collection[int] = ()) -> dict[int, Any]:
+    """Return the label of each row that has one, and refuse rows with several."""
+    listed = read_column(table, column, ignored)
+    if several := [row for row, own in enumerate(listed) if len(own) > 1]:
+        example = cell_text(table.columns[column][several[0]])[:60]
+        table.refuse(several, f"{column!r} holds several labels a row, such as {example!r}. {ONE_LABEL_ADVICE}")
+    return {row: own[0] for row, own in enumerate(listed) if own}
+
+
+def parsed(cell: Any) -> Any:
+    """Return the list or object that a text spells as JSON, Python or NumPy does. Any other cell stays as it is."""
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("[", "{", "('", '("')):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    # NumPy writes no commas, and Python would read ['a' 'b'] as ['ab'].
+    with_commas = _ITEM.sub(lambda item: f"{item[1]}," if item[2] else item[1], _NUMPY_CALL.sub("", cell.strip()))
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), catch_warnings(action="ignore"):
+        value = ast.literal_eval(with_commas)
+        return sorted(value, key=str) if isinstance(value, tuple | set) else value
+    return cell.strip("[] ").split(",") if re.fullmatch(r"\[[^][]+,[^][]+[^\d\s]\]", cell) else cell
+
+
+def in_cell(cell: Any) -> list[Any]:
+    """Return the labels in a cell. A structure that holds none, such as a span, is returned whole."""
+    value = parsed(cell)
+    if isinstance(value, list | tuple):
+        items = [item for own in value for item in (in_cell(own) if isinstance(own, dict) else [own])]
+        return [item for item in items if cell_text(item).strip()]
+    if not isinstance(value, dict):
+        return [value] if cell_text(value).strip() else []
+    if "start" in value:
         return [value]
-    if isinstance(value, list):
-        return [item for item in value if item not in (None, "")]
-    return [cell]
+    if "rating" in value:  # this and the next are Label Studio's
+        return [value["rating"]]
+    if isinstance(choices := value.get("choices", value.get("taxonomy")), list):
+        return [" > ".join(map(str, choice)) if isinstance(choice, list) else choice for choice in choices]
+    if all(flag in (0, 1) for flag in value.values()):  # spaCy's {"pos": 1, "neg": 0}
+        return [name for name, flag in value.items() if flag]
+    return [value]
 
 
 def _joined(labels: set[str]) -> set[str]:
@@ -105,7 +124,7 @@ def _missing(labels: Iterable[str]) -> set[str]:
     return errors | words if among_numbers and all(identities[word] in _NOT_A_NUMBER for word in words) else errors
 
 
-def refuse_scores(labels: Sequence[str], column: str, source: str) -> None:
+def _refuse_scores(labels: Sequence[str], column: str, source: str) -> None:
     """Refuse numbers that measure something. Star ratings, class ids and codes with many rows each are classes."""
     names = set(map(identity, set(labels)))
     if len(names) <= 5 or not all(map(_NUMBER.fullmatch, names)):
@@ -135,30 +154,36 @@ def _check_class_count(count: int, source: str) -> None:
     )
 
 
-class LabelMap:
-    def __init__(self, labels: Sequence[str], declared: Sequence[str] | None, source: str) -> None:
-        """`declared` are a ClassLabel's names, whose order and spelling are kept."""
-        self.type = "class"
-        self._exact = {name: index for index, name in enumerate(declared or ())}
-        self.names = list(declared or ())
-        if not declared:
-            spellings: dict[str, str] = {}
-            for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
-                spellings.setdefault(identity(label), " ".join(label.split()))
-            self.type = "integer" if all(map(_INTEGER.fullmatch, spellings)) else "string"
-            integers = self.type == "integer"
-            self.names = sorted(spellings, key=int) if integers else [spellings[name] for name in sorted(spellings)]
-        _check_class_count(len(self.names), source)
-        self._index = {identity(name): index for index, name in enumerate(self.names)}
-        if declared:  # a file beside a ClassLabel dataset may hold the ids
-            self._index = {str(index): index for index in range(len(declared))} | self._index
+def find_target(labels: Sequence[Any], table: Table, column: str) -> Target:
+    """The classes that a column's labels make. A ClassLabel's names keep their order and spelling."""
+    if declared := table.classes.get(column):
+        return Target(declared, is_class_label=True)
+    texts = list(map(cell_text, labels))
+    _refuse_scores(texts, column, table.name)
+    spellings: dict[str, str] = {}  # the commonest of each class
+    for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
+        spellings.setdefault(identity(text), text)
+    _check_class_count(len(spellings), table.name)
+    are_integers = all(map(_INTEGER.fullmatch, spellings))
+    classes = sorted(spellings, key=int) if are_integers else sorted(spellings)
+    tidied = [" ".join(spellings[name].split()) for name in classes]
+    names = classes if are_integers else tidied
 
-    @property
-    def target(self) -> Target:
-        values = list(map(int, self.names)) if self.type == "integer" else []
-        return Target(self.names, values, is_class_label=self.type == "class")
+    types = set(map(type, labels))
+    if types == {bool}:
+        return Target(names, [name == "true" for name in classes])
+    if float in types and types <= {int, float}:
+        return Target(names, list(map(float, classes)))
+    if types == {str} and table.unit != "line":  # this format has numbers, so its "10" is meant as a string
+        return Target(names, tidied if tidied != names else [])
+    return Target(names, list(map(int, names)) if are_integers else [])
 
-    def index(self, label: str) -> int | None:
-        if label not in self._exact and (found := self._index.get(identity(label))) is not None:
-            self._exact[label] = found
-        return self._exact.get(label)
+
+def class_finder(target: Target) -> Callable[[Any], int | None]:
+    """Return a function that finds a label's class, however it is spelt."""
+    exact = {name: index for index, name in enumerate(target.names)}
+    # A file beside a ClassLabel dataset may hold the ids.
+    loose = {str(index): index for index in range(len(target))} if target.is_class_label else {}
+    loose |= {identity(name): index for name, index in exact.items()}
+    find = cache(lambda text: exact.get(text, loose.get(identity(text))))
+    return lambda label: find(cell_text(label))

@@ -1,20 +1,27 @@
 """From the data flags to a `Corpus`. Whatever is left out on the way is counted and named in its notes."""
 
 import re
+import shlex
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from augcheck.data import columns, files, labels, sources
+from augcheck.data import annotations, columns, files, labels, provenance, sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.labels import LabelMap, identity
+from augcheck.data.labels import identity
 from augcheck.data.near_copies import text_key
+from augcheck.data.target import Target
 from augcheck.data.tasks import load_task
 from augcheck.errors import UserError, require, some
-from augcheck.io import exports, tables
-from augcheck.io.tables import Rows, Table
+from augcheck.io import tables
+from augcheck.io.cells import cell_text
+from augcheck.io.tables import Table
 
 _TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
+_NOISY_TEXTS, _NOISY_SHARE = 5, 0.05  # more texts with several labels than both of these are no labelling errors
 
 
 def load_corpus(args: DataArguments) -> Corpus:
@@ -22,150 +29,177 @@ def load_corpus(args: DataArguments) -> Corpus:
     if args.task:
         return load_task(args.task, args.data_dir)
     if args.dataset_name:
-        loaded = sources.load_splits(args.dataset_name, args.dataset_config_name)
-        name = "-".join(filter(None, [Path(args.dataset_name).resolve().name, args.dataset_config_name]))
+        loaded, folder = sources.load_splits(args.dataset_name, args.dataset_config_name), Path(args.dataset_name)
+        name = "-".join(filter(None, [folder.resolve().name, args.dataset_config_name]))
         corpus = from_tables(name, {s: tables.from_dataset(rows, f"{name}/{s}") for s, rows in loaded.items()}, args)
-        if not Path(args.dataset_name).exists():
-            corpus.credit = f"The Hub dataset {args.dataset_name}. The licence on its card applies here too."
-        return corpus
+        if folder.exists():
+            return replace(corpus, inputs=sorted(file for file in folder.rglob("*") if file.is_file()))
+        return replace(corpus, credit=f"The Hub dataset {args.dataset_name}. The licence on its card applies here too.")
     paths = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
     read = {s: files.read_labelled(path, args) for s, path in paths.items() if path}
-    return from_tables(Path(read["train"].name).stem, read, args)
+    corpus = from_tables(Path(read["train"].name).stem, read, args)
+    return replace(corpus, inputs=[Path(table.name) for table in read.values()])
 
 
 def from_tables(name: str, given: Mapping[str, Table], args: DataArguments) -> Corpus:
     notes = [note for table in given.values() for note in table.notes]
-    train = given["train"]
-    require(len(train), f"{train.name} has no rows.")
+    require(len(given["train"]), f"{given['train'].name} has no rows.")
+    train = with_answers(given["train"])
     chosen, group = columns.choose(train, args), columns.choose_group(train, args)
-    labelled = _labelled_rows(train, chosen, notes)
-    declared = train.classes.get(chosen.label)
-    if not declared:
-        labels.refuse_scores(list(labelled.values()), chosen.label, train.name)
-    label_map = LabelMap(list(labelled.values()), declared, train.name)
-    parts = {"train": _examples(train, chosen, group, labelled, label_map)}
-    trained = {example.label for example in parts["train"]}
+    if provenance.copies(train) or provenance.is_set(train):
+        method = f"--method {shlex.quote(f'file:{train.name}')}" if args.train_file else "--method file:FILE"
+        notes.append(f"{train.name} holds augmented copies. Only their originals are used; {method} tries the copies.")
+    train = _with_original_texts(train, chosen)
+    labelled = labelled_rows(train, chosen, notes, provenance.copies(train))
+    target = labels.find_target(list(labelled.values()), train, chosen.label)
+    group = group or _column_of_sources(train, labelled, target, notes)
+    corpus = Corpus(name, chosen, target, examples(train, chosen, labelled, target, group), [], [], notes=notes)
+    corpus.table = train
+    _refuse_several_labels_a_text(corpus.train, train)
 
-    for split in ("validation", "test"):
-        if split not in given:
-            continue
-        table = given[split]
-        if (own := _labelled_columns(table, chosen, group, label_map)) is None:
-            notes.append(f"{table.name} has no labels, so it cannot be scored and is not used.")
-        else:
-            own_group = table.find(group) if group else None
-            parts[split] = _examples(table, own, own_group, _labelled_rows(table, own, notes), label_map, trained)
-    _remove_leaks(parts, notes)
-
-    held_out = parts.get("validation", []), parts.get("test", [])
-    return Corpus(name, chosen, label_map.target, parts["train"], *held_out, notes=notes, table=train)
+    for split, rows in ("validation", corpus.validation), ("test", corpus.test):
+        if split in given:
+            rows += _held_out(with_answers(given[split]), corpus, group)
+    return corpus
 
 
-def _count(rows: int, kind: str = "") -> str:
-    return f"{rows:,} {kind}{'row' if rows == 1 else 'rows'}"
+def with_answers(table: Table) -> Table:
+    """Add a column for each question that annotators answered. An export of ours has it already, perhaps edited."""
+    cells = dict(table.columns)
+    for question, answers in annotations.questions(table).items():
+        if taken := table.find(question):
+            if provenance.own_columns(table):
+                continue
+            cells[f"data.{taken}"] = cells.pop(taken)
+        cells[question] = list(map(annotations.agreed, answers))
+    return replace(table, columns=cells)
 
 
-def _labelled_rows(table: Table, chosen: Columns, notes: list[str]) -> dict[int, str]:
+def _with_original_texts(table: Table, chosen: Columns) -> Table:
+    if not provenance.is_set(table):
+        return table
+    return replace(table, columns=table.columns | {chosen.text: provenance.original_texts(table, chosen.text)})
+
+
+def _count(rows: int) -> str:
+    return f"{rows:,} {'row' if rows == 1 else 'rows'}"
+
+
+def labelled_rows(table: Table, chosen: Columns, notes: list[str], copies: list[int]) -> dict[int, Any]:
     """Return the label of each row that has a text and a label, and add a note on the other rows."""
-    reasons = list(exports.not_labelled(table, chosen.label))
-    if total := _total_row(table, chosen):
-        notes.append(f"{table.name}: skipped the total below the table: {table.where(total)}.")
-    ignored = {row for rows in reasons for row in rows.indices}.union(total)
-    for column in filter(None, chosen):
-        columns.check_readable(table, column, ignored)
-        if column != chosen.label:
-            columns.check_texts(table, column)
-    names = labels.read_column(table, chosen.label, ignored)
-    for column in filter(None, chosen):
-        cells = names if column == chosen.label else table.columns[column]
-        blank = [row for row, cell in enumerate(cells) if not cell.strip() and row not in ignored]
-        reasons.append(Rows(blank, f"with nothing in {column!r}"))
-    for rows, reason in reasons:
-        if rows:
-            notes.append(f"{table.name}: left out {_count(len(rows))} {reason}: {table.where(rows)}.")
+    ignored = set(_total_row(table, chosen))
+    if ignored:
+        notes.append(f"{table.name}: skipped the total below the table: {table.where(list(ignored))}.")
+    causes = []
+
+    def leave_out(rows: list[int], reason: str) -> None:
+        if rows := [row for row in rows if row not in ignored]:
+            causes.append(f"{_count(len(rows))} {reason}")
+            notes.append(f"{table.name}: left out {causes[-1]}: {table.where(rows)}.")
             ignored.update(rows)
-    causes = ", ".join(f"{_count(len(rows))} {reason}" for rows, reason in reasons if rows)
-    require(len(ignored) < len(table), f"No row of {table.name} has both a text and a label ({causes}).")
-    return {row: name for row, name in enumerate(names) if row not in ignored}
+
+    leave_out(copies, "made by augmenting")
+    for reason, rows in annotations.left_out(table, chosen.label).items():
+        leave_out(rows, reason)
+    for column in filter(None, (chosen.text, chosen.first)):
+        texts = columns.read_texts(table, column, ignored)
+        leave_out([row for row, text in enumerate(texts) if not text.strip()], f"with nothing in {column!r}")
+    labelled = labels.read_one_each(table, chosen.label, ignored)
+    leave_out([row for row in range(len(table)) if row not in labelled], f"with nothing in {chosen.label!r}")
+    require(labelled, f"No row of {table.name} has both a text and a label ({', '.join(causes)}).")
+    return labelled
 
 
 def _total_row(table: Table, chosen: Columns) -> list[int]:
     """Find a spreadsheet's total: the last labelled row, if a cell says so and it would be a class of its own."""
-    names = table.columns[chosen.label]
-    uncomputed = set(table.unreadable[chosen.label].indices) if chosen.label in table.unreadable else set()
-    last = next((row for row in reversed(range(len(table))) if names[row].strip() or row in uncomputed), 0)
-    if last == 0 or not any(_TOTAL.fullmatch(cells[last]) for cells in table.columns.values()):
+    names = list(map(cell_text, table.columns[chosen.label]))
+    last = next((row for row in reversed(range(len(table))) if names[row].strip()), 0)
+    if last == 0 or not any(_TOTAL.fullmatch(cell_text(cells[last])) for cells in table.columns.values()):
         return []
-    if last not in uncomputed and identity(names[last]) in map(identity, set(names[:last])):
-        return []
-    return [last]
+    return [] if identity(names[last]) in map(identity, set(names[:last])) else [last]
 
 
-def _labelled_columns(table: Table, chosen: Columns, group: str | None, label_map: LabelMap) -> Columns | None:
-    """Return the training columns as a held-out table spells them, or None if it has no labels."""
-    text, label, first = (table.find(name) if name else None for name in chosen)
-    if text is None or (chosen.first and first is None):
-        raise UserError(f"{table.name} lacks the training data's text columns. It has: {some(list(table.columns))}.")
-    if label is None and len(exports.label_columns(table)) == 1:
-        label = exports.label_columns(table)[0]
-    if label is not None:
-        values = {identity(cell) for cell in set(table.columns[label])} - {"", "[]"}
-        hidden = values == {"-1"} and label_map.index("-1") is None  # GLUE hides its test labels so
-        if label in table.unreadable or (values and not hidden):
-            return Columns(text, label, first)
-    taken = (text, first, label, table.find(group) if group else None)
-    others = [column for column in table.columns if column not in taken]
-    renamed = [repr(column) for column in others if _holds_known_labels(table, column, label_map, label is None)]
-    require(not renamed, f"{table.name} has its labels in {some(renamed)}. Rename that column to {chosen.label!r}.")
-    return None
+def _column_of_sources(table: Table, labelled: Mapping[int, Any], target: Target, notes: list[str]) -> str | None:
+    """An export that has lost its column of methods still shows which rows belong together: they share a label."""
+    column, indices = provenance.find(table, provenance.SOURCE_COLUMN), provenance.sources(table)
+    distinct = len({indices[row] for row in labelled})
+    with_labels = len({(indices[row], cell_text(label)) for row, label in labelled.items()})
+    if provenance.own_columns(table) or not 2 * len(target) < distinct < len(labelled) or with_labels > 1.1 * distinct:
+        return None
+    notes.append(f"{table.name}: rows that share a value in {column!r} look like copies of one row, and are one group.")
+    return column
 
 
-def _holds_known_labels(table: Table, column: str, label_map: LabelMap, by_name: bool) -> bool:
-    """Tell whether most filled cells are training labels or, if `by_name`, the column is called like labels."""
-    cells = [cell for cell in table.columns[column] if cell.strip()]
-    if by_name and cells and columns.is_label_name(column):
-        return True
-    if len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells):  # row numbers
-        return False
-    return sum(label_map.index(cell) is not None for cell in cells) > len(cells) / 2
-
-
-def _examples(
-    table: Table,
-    chosen: Columns,
-    group: str | None,
-    labelled: Mapping[int, str],
-    label_map: LabelMap,
-    trained: set[int] | None = None,
+def examples(
+    table: Table, chosen: Columns, labelled: Mapping[int, Any], target: Target, group: str | None = None
 ) -> list[Example]:
-    texts = table.columns[chosen.text]
-    firsts = table.columns[chosen.first] if chosen.first else None
-    if group:
-        columns.check_readable(table, group)
-    examples, unseen = [], []
+    """The `labelled` rows, each with its place in the table as its `source_index`."""
+    find_class, others = labels.class_finder(target), set(range(len(table))) - labelled.keys()
+    texts, firsts, groups = (table.texts(name, others) if name else None for name in (chosen.text, chosen.first, group))
+    found, strange = [], []
     for row, name in labelled.items():
-        label = label_map.index(name)
-        if label is None or (trained is not None and label not in trained):
-            unseen.append(row)
-        else:
-            own_group = table.columns[group][row].strip() if group else ""
-            examples.append(Example(row, texts[row], label, firsts[row] if firsts else None, own_group or None))
-    require(
-        not unseen,
-        f"{table.name}, {table.where(unseen)}: no training row has the label "
-        f"{some(sorted({repr(labelled[row]) for row in unseen}))}. Mend or remove those rows. "
-        f"The training labels are: {some(label_map.names)}.",
+        if (label := find_class(name)) is None:
+            strange.append(row)
+        elif texts:
+            own_group = groups[row].strip() if groups else ""
+            found.append(Example(row, texts[row], label, firsts[row] if firsts else None, own_group or None))
+    _refuse_unseen(table, strange, labelled, target.names)
+    return found
+
+
+def _refuse_unseen(table: Table, rows: list[int], labelled: Mapping[int, Any], names: list[str]) -> None:
+    table.refuse(
+        rows,
+        f"no training row has the label {some(sorted({repr(labelled[row]) for row in rows}))}. "
+        f"Mend or remove those rows. The training labels are: {some(names)}.",
     )
-    return examples
 
 
-def _remove_leaks(parts: dict[str, list[Example]], notes: list[str]) -> None:
-    """A text stays in the split that is scored last, so no score comes from rows that steered training."""
-    for split, later in ("train", "test"), ("train", "validation"), ("validation", "test"):
-        if split in parts and later in parts:
-            held_out = set(map(text_key, parts[later]))
-            kept = [example for example in parts[split] if text_key(example) not in held_out]
-            require(kept, f"Every {split} row is also a {later} row. Give separate files, or the training file alone.")
-            if repeated := len(parts[split]) - len(kept):
-                notes.append(f"Left out {_count(repeated, f'{split} ')} repeated in the {later} split.")
-            parts[split] = kept
+def _refuse_several_labels_a_text(rows: list[Example], table: Table) -> None:
+    """Refuse a file with a row for each text and tag, or for each text and annotator."""
+    by_text = defaultdict(list)
+    for row in rows:
+        by_text[text_key(row)].append(row)
+    conflicts = [own for own in by_text.values() if len({row.label for row in own}) > 1]
+    if len(conflicts) > max(_NOISY_TEXTS, _NOISY_SHARE * len(by_text)):
+        raise UserError(
+            f"{table.name}: {len(conflicts):,} of {len(by_text):,} texts have several labels, each in a row of its "
+            f"own, as in {table.where([row.source_index for row in conflicts[0]])}. {labels.ONE_LABEL_ADVICE}"
+        )
+
+
+def _held_out(table: Table, corpus: Corpus, group: str | None) -> list[Example]:
+    group = table.find(group)
+    chosen = _held_out_columns(table, corpus, group)
+    if chosen is None:
+        corpus.notes.append(f"{table.name} has no labels, so it cannot be scored and is not used.")
+        return []
+    table = _with_original_texts(table, chosen)
+    labelled = labelled_rows(table, chosen, corpus.notes, provenance.copies(table))
+    rows, trained = examples(table, chosen, labelled, corpus.target, group), {row.label for row in corpus.train}
+    unseen = [row.source_index for row in rows if row.label not in trained]  # a ClassLabel may name more classes
+    _refuse_unseen(table, unseen, labelled, [corpus.target.name(label) for label in sorted(trained)])
+    return rows
+
+
+def _held_out_columns(table: Table, corpus: Corpus, group: str | None) -> Columns | None:
+    """Return the training columns as a held-out table spells them, or None if it has no labels."""
+    text, label, first = map(table.find, corpus.columns)
+    if text is None or (corpus.columns.first and first is None):
+        raise UserError(f"{table.name} lacks the training data's text columns. It has: {some(list(table.columns))}.")
+    if label is None and len(from_tool := annotations.label_columns(table)) == 1:
+        label = from_tool[0]
+    find_class = labels.class_finder(corpus.target)
+    if label is not None:
+        values = {identity(cell) for cell in set(map(cell_text, table.columns[label]))} - {"", "[]"}
+        if values and (values != {"-1"} or find_class("-1") is not None):  # GLUE hides its test labels as -1
+            return Columns(text, label, first)
+    for column in table.columns.keys() - {text, first, label, group}:
+        cells = [cell for cell in map(cell_text, table.columns[column]) if cell.strip()]
+        are_row_numbers = len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells)
+        are_known = not are_row_numbers and sum(find_class(cell) is not None for cell in cells) > len(cells) / 2
+        require(
+            not are_known and not (cells and label is None and columns.is_label_name(column)),
+            f"{table.name} has its labels in {column!r}. Rename that column to {corpus.columns.label!r}.",
+        )
+    return None

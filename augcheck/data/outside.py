@@ -2,23 +2,19 @@
 
 from dataclasses import replace
 
-from augcheck.data import columns, files, labels
+from augcheck.data import columns, files, load, provenance
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
-from augcheck.data.labels import LabelMap
-from augcheck.errors import require, some
+from augcheck.data.near_copies import text_key
+from augcheck.errors import require
 from augcheck.io.tables import Table
-
-# run_augment.py --output_file adds these two columns.
-METHOD_COLUMN = "augmented_by"  # empty in the source's own rows
-SOURCE_COLUMN = "source_index"
 
 
 def texts_of(table: Table, args: DataArguments, remembered: Columns) -> list[Example]:
     """Every row of a table, blank ones too, with its place as its `source_index` and without a label."""
     text, first = columns.choose_text(table, args, remembered)
-    firsts = table.columns[first] if first else [None] * len(table)
-    return [Example(row, own, 0, firsts[row]) for row, own in enumerate(table.columns[text])]
+    firsts = columns.read_texts(table, first) if first else [None] * len(table)
+    return [Example(row, own, 0, firsts[row]) for row, own in enumerate(columns.read_texts(table, text))]
 
 
 def _with_its_own_layout(args: DataArguments) -> DataArguments:
@@ -32,43 +28,29 @@ def read_texts(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
 
 
 def read_rows(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
-    """The file's labelled rows, except the corpus's own. A row's `source_index` is -1 unless the file gives it."""
-    table = files.read_labelled(file, _with_its_own_layout(args))
-    if all(table.find(name) for name in corpus.columns if name):
-        label_column = table.find(corpus.columns.label) or ""
-    else:
-        label_column = columns.choose(table, DataArguments()).label
-    label_map = LabelMap(
-        corpus.target.names, corpus.target.names if corpus.target.is_class_label else None, corpus.name
-    )
-    names = labels.read_column(table, label_column, set())
-    rows = [
-        row for row in texts_of(table, args, corpus.columns) if row.text.strip() and names[row.source_index].strip()
-    ]
-    strange = [row.source_index for row in rows if label_map.index(names[row.source_index]) is None]
-    require(
-        not strange,
-        f"{file}, {table.where(strange)}: {corpus.name} has no class "
-        f"{some(sorted({repr(names[row]) for row in strange}))}. Its classes are: {some(corpus.target.names)}.",
-    )
-    origins = _stated_sources(table, corpus)
+    """The file's labelled rows, except the corpus's own and the copies of its held-out rows.
+
+    A row's `source_index` is -1 unless the file tells which training row it was made from.
+    """
+    table = load.with_answers(files.read_labelled(file, _with_its_own_layout(args)))
+    has_same_columns = all(table.find(name) for name in corpus.columns if name)
+    label = table.find(corpus.columns.label) if has_same_columns else None
+    label = label or columns.choose(table, DataArguments()).label
+    text, first = columns.choose_text(table, args, corpus.columns._replace(label=label))
+    chosen = Columns(text, label, first)
+    rows = load.examples(table, chosen, load.labelled_rows(table, chosen, [], []), corpus.target)
+
+    # Sources are matched by their texts, since the rows of either file may have moved.
+    originals, stated = provenance.original_texts(table, text), provenance.sources(table)
+    by_text = {text_key(row): row.source_index for row in corpus.train}
+    by_index = {(str(row.source_index), text_key(row)): row.source_index for row in corpus.train}
+    held_out = set(map(text_key, corpus.validation + corpus.test)) - by_text.keys()
     own = {(row.first, row.text, row.label) for row in corpus.train}
-    labelled = [
-        Example(origins[row.source_index], row.text, label_map.index(names[row.source_index]) or 0, row.first)
-        for row in rows
-    ]
-    new = [row for row in labelled if (row.first, row.text, row.label) not in own]
+    new = []
+    for row in rows:
+        source = text_key(row._replace(text=originals[row.source_index] or ""))
+        if (row.first, row.text, row.label) not in own and source not in held_out:
+            index = by_index.get((stated[row.source_index], source), by_text.get(source, -1))
+            new.append(row._replace(source_index=index))
     require(new, f"{file} has no labelled row that {corpus.name} does not have already.")
     return new
-
-
-def _stated_sources(table: Table, corpus: Corpus) -> list[int]:
-    """Each row's source, if the file is an export of this very corpus, and otherwise -1 for all."""
-    unknown = [-1] * len(table)
-    if not {METHOD_COLUMN, SOURCE_COLUMN, corpus.columns.text} <= table.columns.keys():
-        return unknown
-    stated = [int(cell) if cell.isdecimal() else -1 for cell in table.columns[SOURCE_COLUMN]]
-    cells = zip(stated, table.columns[corpus.columns.text], table.columns[METHOD_COLUMN], strict=True)
-    originals = {index: text for index, text, method in cells if not method}
-    is_ours = all(originals.get(row.source_index) == row.text for row in corpus.train)
-    return stated if is_ours else unknown

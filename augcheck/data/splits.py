@@ -12,12 +12,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from augcheck.data.corpus import Corpus, Example
-from augcheck.data.near_copies import find_groups, text_key
+from augcheck.data.near_copies import text_key
 from augcheck.errors import require, some
 
-SPLITS_VERSION = 1  # raise it with any change, here or in near_copies.py, that moves a row to another split
+SPLITS_VERSION = 1  # raise it with any change that moves a row to another split and keeps the corpus's fingerprint
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
 ENOUGH_TEST_ROWS = 2_000  # a large file is tested on only as many folds as give this many rows
+_OVERLAP = "copies or nearly copies a row that is trained on, or shares its group"
 Group = list[Example]
 
 
@@ -34,18 +35,22 @@ class Splitter:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        numbers = iter(find_groups([*corpus.train, *corpus.validation, *corpus.test]))
-        self._group_of = {row.source_index: next(numbers) for row in corpus.train}
-        validation_groups = [next(numbers) for _ in corpus.validation]
-        self._test_groups = list(numbers)
+        self.source = corpus.train
+        indices = [row.source_index for row in corpus.train]
+        self._group_of = dict(zip(indices, corpus.groups.numbers, strict=False))
+        self._alike = dict(zip(indices, corpus.groups.alike, strict=False))
         self._recent: dict[tuple[int | None, int, float, bool], list[Split]] = {}  # a study asks once for every arm
-        held_out = set() if corpus.published_splits else {*validation_groups, *self._test_groups}
-        self.source = [row for row in corpus.train if self._group_of[row.source_index] not in held_out]
-        require(
-            len({row.label for row in self.source}) > 1,
-            f"{corpus.name} has under two classes once the rows that share a group with a held-out row, or nearly "
-            "copy one, are left out. Give a test file of other rows, or the training file alone.",
-        )
+        # Every training row stays, as in the model that is delivered. Held-out rows that are like one make way.
+        in_validation, in_test = map(set, corpus.overlapping)
+        self._validation = [row for place, row in enumerate(corpus.validation) if place not in in_validation]
+        self._test = [row for place, row in enumerate(corpus.test) if place not in in_test]
+        numbers = corpus.groups.numbers[len(corpus.train) + len(corpus.validation) :]
+        self._test_groups = [number for place, number in enumerate(numbers) if place not in in_test]
+        for name, given, kept in ("validation", corpus.validation, self._validation), ("test", corpus.test, self._test):
+            require(
+                kept or not given,
+                f"Every {name} row of {corpus.name} {_OVERLAP}. Give a --{name}_file of other rows, or leave it out.",
+            )
 
     def splits(self, folds: int | None, seed: int, fraction: float = 1.0, stops_early: bool = False) -> list[Split]:
         """A given test split is always the one tested on. Otherwise it is each of `folds` in turn, or else a cut."""
@@ -58,7 +63,7 @@ class Splitter:
         corpus = self.corpus
         needs_validation = stops_early and not corpus.validation
         if corpus.test:
-            parts = [{"train": self.source, "test": corpus.test}]
+            parts = [{"train": self.source, "test": self._test}]
         elif folds:
             parts = [{"train": train, "test": test} for train, test in self._folds(folds, seed)]
         else:
@@ -68,7 +73,9 @@ class Splitter:
         for part in parts:
             if needs_validation and "validation" not in part:
                 part |= self._cut(part["train"], ["validation"])
-            validation = part.get("validation", corpus.validation) if stops_early else []
+            if not corpus.test:
+                part["test"] = self._unlike(part["test"], part["train"] + part.get("validation", []))
+            validation = part.get("validation", self._validation) if stops_early else []
             require(
                 part["test"] and (validation or not stops_early) and len({row.label for row in part["train"]}) > 1,
                 f"{corpus.name} has too few distinct rows to set some aside for testing: near-copies, and rows of "
@@ -85,7 +92,7 @@ class Splitter:
             extra = [row._replace(source_index=-1 - row.source_index) for row in self.corpus.validation]
             return Split(self.corpus.train + extra, [], [], [])
         if self.corpus.validation:
-            return Split(self.source, self.corpus.validation, [], [])
+            return Split(self.source, self._validation, [], [])
         part = self._cut(self.source, ["validation"])
         return Split(part["train"], part["validation"], [], [])
 
@@ -106,16 +113,24 @@ class Splitter:
             lines.append(
                 f"{grouped:,} rows share a group with another row, or nearly copy one. Each group stays on one side."
             )
-        if left_out := len(corpus.train) - len(self.source):
-            lines.append(
-                f"Training rows left out, as they share a group with a held-out row or nearly copy one: {left_out:,}."
-            )
+        if len(set(zip(self._alike.values(), self._group_of.values(), strict=True))) > len(set(self._alike.values())):
+            lines.append("Some texts stand in several groups. Such a row is not scored where its like is trained on.")
+        in_validation, in_test = corpus.overlapping
+        if in_validation and first.validation:
+            lines.append(f"Validation rows not used for stopping, as each {_OVERLAP}: {len(in_validation):,}.")
+        if in_test:
+            lines.append(f"Test rows kept out of the score, as each {_OVERLAP}: {len(in_test):,}.")
         if corpus.validation and not first.validation:
             lines.append("Nothing stops early, so the validation rows are not used in the comparison.")
         if unscored := sorted({row.label for row in self.source} - {row.label for row in tested}):
             listed = some([repr(corpus.target.names[label]) for label in unscored])
             lines.append(f"Trained on but not scored, as no test row has that class: {listed}.")
         return lines
+
+    def _unlike(self, rows: list[Example], seen: list[Example]) -> list[Example]:
+        """Groups that share a text such as "thanks" can be on both sides, and then that text must not be scored."""
+        texts = {self._alike[row.source_index] for row in seen}
+        return [row for row in rows if self._alike[row.source_index] not in texts]
 
     def _shuffled_groups(self, rows: Sequence[Example], salt: str) -> list[Group]:
         groups: dict[int, Group] = defaultdict(list)

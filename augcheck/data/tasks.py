@@ -9,7 +9,7 @@ from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.target import Target
 from augcheck.errors import UserError, require, unknown
 from augcheck.io import resources
-from augcheck.io.text_files import TextFile
+from augcheck.io.text_files import read_text
 
 Rows = list[tuple[str | None, str, int]]  # first text of a pair, text, label
 Splits = tuple[Rows, ...]  # train, validation and test, or all rows as one
@@ -28,7 +28,7 @@ class Task:
 
 def _lines(folder: Path, name: str) -> list[str]:
     require((folder / name).is_file(), f"{folder} has no {name}. Point --data_dir at the task's own files.")
-    return [line for _, line in TextFile(str(folder / name)).lines()]
+    return [line.removesuffix("\r") for line in read_text(folder / name).split("\n") if line.strip()]
 
 
 def _cells(folder: Path, name: str) -> list[list[str]]:
@@ -139,9 +139,10 @@ def load_task(name: str, data_dir: str | None) -> Corpus:
         if data_dir:
             folder = Path(data_dir)
             require(folder.is_dir(), f"There is no folder {data_dir}. Check --data_dir.")
-            parts = task.from_files(folder / name if (folder / name).is_dir() else folder)
+            folder = folder / name if (folder / name).is_dir() else folder
+            parts, inputs = task.from_files(folder), sorted(file for file in folder.iterdir() if file.is_file())
         else:
-            parts = task.from_source()
+            parts, inputs = task.from_source(), []
     except (ValueError, LookupError) as error:
         raise UserError(f"{origin} is not laid out as {name} is ({error}). Use --train_file for other data.") from error
     found = tuple((len(rows), sum(label for _, _, label in rows)) for rows in parts)
@@ -161,4 +162,5 @@ def load_task(name: str, data_dir: str | None) -> Corpus:
         test,
         credit=task.credit,
         published_splits=True,
+        inputs=inputs,
     )

@@ -6,39 +6,33 @@ from collections.abc import Iterator
 from typing import Any
 
 from augcheck.errors import UserError, brief, require, some
-from augcheck.io import exports, limits
+from augcheck.io import limits
+from augcheck.io.headers import Layout
 from augcheck.io.tables import Table, key
-from augcheck.io.text_files import TextFile
 
 _NOT_SPACE = re.compile(r"\S")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def read(file: TextFile, names: set[str]) -> Table:
-    """Read a JSON file. `names` are the keys of the column names to expect."""
-    file.refuse_nul()
-    if _is_json_lines(file.sample()):
-        limits.check_lines(file.chunks(), file.name)
-    else:
-        limits.check_json(file.chunks(), file.name)
-    text = file.read()
-    rows = list(_values(text, file.name))
-    if len(rows) == 1:
-        rows = _rows_of_document(rows[0], file.name, names)
-    rows = [row for row in map(_as_object, rows) if row]
-    table = Table(file.name, {}, range(1, len(rows) + 1), "row")
-    if exports.is_label_studio(rows):
-        rows = exports.label_studio_rows(rows, table)
-    _add_columns(table, rows)
+def read(name: str, text: str, layout: Layout) -> Table:
+    # Before a parser builds every row. One object may be the wrapper of the rows.
+    objects = text.count('{"') - (text.count("\n{") == 0)
+    limits.check_size(objects, text.count(","), name)
+    values = list(_values(text, name))
+    if len(values) == 1:
+        values = _rows_of_document(values[0], name, layout.names)
+    limits.check_size(len(values), 0, name)
+    rows = [row for row in map(_as_object, values) if row or not layout.labelled]
+    table = Table(name, {}, range(1, len(rows) + 1), "row")
     if _SURROGATE_ESCAPE.search(text):
-        _replace_lone_surrogates(table)
+        # JSON can hold half an emoji, as in a tweet that was cut, but no tokenizer or other file can.
+        written = [json.dumps(row, ensure_ascii=False) for row in rows]
+        whole = [row.encode(errors="replace").decode() for row in written]
+        if changed := [row for row in range(len(rows)) if whole[row] != written[row]]:
+            table.notes.append(f"{name}: put '?' for half a character (a lone surrogate) in {table.where(changed)}.")
+            rows = list(map(json.loads, whole))
+    _add_columns(table, rows)
     return table
-
-
-def _is_json_lines(sample: str) -> bool:
-    first, _, rest = sample.lstrip().partition("\n")
-    return first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")
 
 
 def _values(text: str, name: str) -> Iterator[Any]:
@@ -59,7 +53,7 @@ def _rows_of_document(document: Any, name: str, names: set[str]) -> list[Any]:
     """Find the rows in a file that is one JSON value. The names in the comments are those of pandas' `orient`."""
     if isinstance(document, list):  # records, values
         return document
-    if not isinstance(document, dict) or exports.is_label_studio([document]):
+    if not isinstance(document, dict) or _is_task(document):
         return [document]
     titles, data = document.get("columns"), document.get("data")
     if isinstance(titles, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):  # split
@@ -70,7 +64,7 @@ def _rows_of_document(document: Any, name: str, names: set[str]) -> list[Any]:
         if not any(key(title) in names for title in document) and not _all_numbered(document):
             return list(document.values())  # index
         indices = dict.fromkeys(index for column in document.values() for index in column)
-        limits.check_size(len(indices), len(document), name)
+        limits.check_size(len(indices), len(indices) * len(document), name)
         return [{title: column.get(index) for title, column in document.items()} for index in indices]  # columns
 
     lists = {title: value for title, value in document.items() if isinstance(value, list)}
@@ -92,12 +86,21 @@ def _all_numbered(columns: dict[str, dict[str, Any]]) -> bool:
     return all(map(str.isdigit, inner)) and (not all(map(str.isdigit, columns)) or len(inner) >= len(columns))
 
 
-def _as_object(row: Any) -> dict[str, Any] | None:
-    if row is None or isinstance(row, dict):
-        return row
+def _is_task(row: dict[str, Any]) -> bool:
+    """Tell whether a row is a task of Label Studio. One that was never exported has `data` and little else."""
+    is_exported = "annotations" in row or "completions" in row
+    return isinstance(row.get("data"), dict) and (is_exported or row.keys() <= {"id", "data", "meta", "predictions"})
+
+
+def _as_object(row: Any) -> dict[str, Any]:
     if isinstance(row, list):
         return {str(position): value for position, value in enumerate(row)}
-    return {"text": row}
+    if not isinstance(row, dict):
+        return {} if row is None else {"text": row}
+    if _is_task(row):
+        data = row.pop("data")
+        return data | {f"task.{name}" if name in data else name: value for name, value in row.items()}
+    return row
 
 
 def _add_columns(table: Table, rows: list[dict[str, Any]]) -> None:
@@ -107,24 +110,14 @@ def _add_columns(table: Table, rows: list[dict[str, Any]]) -> None:
         title: spellings.setdefault(title.strip().casefold(), title.strip())
         for title in dict.fromkeys(title for row in rows for title in row)
     }
-    limits.check_size(len(rows), len(spellings), table.name)
+    limits.check_size(len(rows), len(rows) * len(spellings), table.name)
     columns: dict[str, list[Any]] = {title: [None] * len(rows) for title in spellings.values()}
     for index, row in enumerate(rows):
+        require(
+            len({titles[title] for title in row}) == len(row),
+            f"{table.name}, row {index + 1}: two keys differ only in letter case or spaces. Rename one.",
+        )
         for title, value in row.items():
             columns[titles[title]][index] = value
-    for title, values in columns.items():
-        table.add(_SURROGATE.sub("?", title), values)
-
-
-def _replace_lone_surrogates(table: Table) -> None:
-    """Replace each half of an emoji, as in a tweet that was cut. JSON can hold one, but no tokenizer or file can."""
-    changed = set()
-    for cells in table.columns.values():
-        for row, cell in enumerate(cells):
-            if not cell.isascii() and _SURROGATE.search(cell):
-                cells[row] = _SURROGATE.sub("?", cell)
-                changed.add(row)
-    if changed:
-        table.notes.append(
-            f"{table.name}: put '?' for half a character (a lone surrogate) in {table.where(sorted(changed))}."
-        )
+    for position, (title, values) in enumerate(columns.items()):
+        table.add(title, values, position)

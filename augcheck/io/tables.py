@@ -1,40 +1,31 @@
-"""Named columns of strings: the one form that every file, `Dataset` and `DataFrame` is read into."""
+"""Named columns of cells: the one form that every file, `Dataset` and `DataFrame` is read into."""
 
-import base64
+__lazy_modules__ = ["pyarrow", "pyarrow.parquet"]
+
 import json
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from augcheck.errors import require, some
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from augcheck.errors import UserError, brief, require, some
 from augcheck.io import limits
-
-Record = tuple[int, list[str]]  # the line that a row starts on, and its cells
-
-
-class Rows(NamedTuple):
-    """Some rows of a table, and what is the matter with them in words that fit a message."""
-
-    indices: list[int]
-    reason: str
+from augcheck.io.cells import Formula, cell_text, is_binary
 
 
 @dataclass
 class Table:
     name: str
-    columns: dict[str, list[str]]  # a missing value is "", and a list or an object is its JSON text
+    columns: dict[str, list[Any]]  # each cell has the type that the file gives it
     lines: Sequence[int]  # where each row stands in the file, for messages
-    unit: str = "line"
+    unit: str = "line"  # "line" in a text file, whose cells are all strings, and otherwise "row"
     has_header: bool = True
-    classes: dict[str, list[str]] = field(default_factory=dict)  # the names of ClassLabel columns, in order
     notes: list[str] = field(default_factory=list)
-    nested: set[str] = field(default_factory=set)  # the columns that hold lists or objects
-    # Cells whose value could not be read, by column. They matter only if that column is used.
-    unreadable: dict[str, Rows] = field(default_factory=dict)
-    label_columns: list[str] = field(default_factory=list)  # where the file's format itself puts the labels
-    not_labelled: list[Rows] = field(default_factory=list)  # the rows that a labelling tool left without one label
+    classes: dict[str, list[str]] = field(default_factory=dict)  # the names of ClassLabel columns, in order
+    arrow_types: dict[str, Any] = field(default_factory=dict)  # the types of the other columns of an Arrow table
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -43,31 +34,35 @@ class Table:
         unit = self.unit if len(rows) == 1 else f"{self.unit}s"
         return f"{unit} {some([self.lines[row] for row in rows])}"
 
-    def find(self, name: str) -> str | None:
+    def refuse(self, rows: Sequence[int], reason: str) -> None:
+        if rows:
+            raise UserError(f"{self.name}, {self.where(rows)}: {reason}")
+
+    def find(self, name: str | None) -> str | None:
         """Return the column with this name, whatever its case and spacing."""
-        if name in self.columns:
+        if name is None or name in self.columns:
             return name
         matches = [column for column in self.columns if key(column) == key(name)]
         require(len(matches) < 2, f"{self.name} has several columns called {name!r}: {some(matches)}. Rename one.")
         return matches[0] if matches else None
 
-    def add(self, title: str, values: Iterable[Any], position: int | None = None) -> str:
-        """Add a column of any Python values, and return its name. A column without a title is named by its position."""
-        if position is None:
-            position = len(self.columns)
+    def add(self, title: str, cells: list[Any], position: int) -> None:
+        """Add a column. One without a title is named by its position."""
         name = title or str(position)
-        if name in self.columns:
-            name = f"{name} (column {position})"
-        cells: list[str] = []
-        for value in values:
-            if isinstance(value, list | dict | tuple):
-                self.nested.add(name)
-            elif isinstance(value, bytes) and not _is_utf8(value):
-                reason = "bytes that are not UTF-8 text. Decode that column and save the file again."
-                self.unreadable.setdefault(name, Rows([], reason)).indices.append(len(cells))
-            cells.append(cell_text(value))
-        self.columns[name] = cells
-        return name
+        self.columns[f"{name} (column {position})" if name in self.columns else name] = cells
+
+    def texts(self, column: str, ignored: Collection[int] = ()) -> list[str]:
+        """Return a column's cells as strings, and "" for the `ignored` rows. Refuse cells that have no such form."""
+        cells = [None if row in ignored else cell for row, cell in enumerate(self.columns[column])]
+        self.refuse(
+            [row for row, cell in enumerate(cells) if isinstance(cell, Formula)],
+            f"the column {column!r} has formulas without stored values. Open the file in a spreadsheet and save it.",
+        )
+        self.refuse(
+            [row for row, cell in enumerate(cells) if is_binary(cell)],
+            f"the column {column!r} has bytes that are not UTF-8 text. Decode it and save the file again.",
+        )
+        return list(map(cell_text, cells))
 
 
 def key(name: str) -> str:
@@ -75,53 +70,48 @@ def key(name: str) -> str:
     return re.sub(r" \(column \d+\)$|[\s_-]", "", name.casefold())
 
 
-def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, bytes):
-        return value.decode() if _is_utf8(value) else base64.b64encode(value).decode()
-    if isinstance(value, list | dict | tuple):
-        return json.dumps(value, ensure_ascii=False, skipkeys=True, default=_for_json)
-    return str(value)
-
-
-def _for_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else cell_text(value)
-
-
-def _is_utf8(value: bytes) -> bool:
+def read_parquet(file: str) -> Table:
     try:
-        value.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+        with pq.ParquetFile(file) as opened:
+            rows, schema = opened.metadata.num_rows, opened.schema_arrow
+            limits.check_size(rows, rows * len(schema), file)
+            batches, size = [], 0
+            for batch in opened.iter_batches(200, use_threads=False):  # a few kilobytes can decode to gigabytes
+                size += batch.get_total_buffer_size()
+                limits.check_bytes(size, file)
+                batches.append(batch)
+        described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+        return _from_arrow(pa.Table.from_batches(batches, schema), file, described.get("info", {}).get("features", {}))
+    except (ValueError, OSError, pa.ArrowException) as error:
+        raise UserError(f"{file} is not a Parquet file that can be read ({brief(error)}). Export it again.") from None
 
 
 def from_dataset(dataset: Any, name: str) -> Table:
-    limits.check_size(len(dataset), len(dataset.features), name)
-    return from_arrow(dataset.with_format("arrow")[:], name, dataset.features.to_dict())
+    limits.check_size(len(dataset), len(dataset) * len(dataset.features), name)
+    return _from_arrow(dataset.with_format("arrow")[:], name, dataset.features.to_dict())
 
 
-def from_arrow(arrow: Any, name: str, features: Mapping[str, Any]) -> Table:
-    """Convert an Arrow table. `features` describes its columns as `datasets` does, and so names the classes."""
+def _from_arrow(arrow: Any, name: str, features: Mapping[str, Any]) -> Table:
+    """`features` describes the columns as `datasets` does, and so names the classes."""
     table = Table(name, {}, range(1, arrow.num_rows + 1), "row")
-    for title, column in zip(arrow.column_names, arrow.columns, strict=True):
-        values, feature = column.to_pylist(), features.get(title)
+    for position, (title, column) in enumerate(zip(arrow.column_names, arrow.columns, strict=True)):
+        cells, feature = column.to_pylist(), features.get(title)
         if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
-            names = table.classes[title] = list(feature["names"])
-            ids = dict(enumerate(names))
-            values = [ids.get(value, value) if value != -1 else None for value in values]
-        table.add(title, values)
+            table.classes[title] = list(feature["names"])
+            names = {-1: None, **dict(enumerate(feature["names"]))}
+            cells = [names.get(cell, cell) for cell in cells]
+        else:
+            table.arrow_types.setdefault(title, column.type)
+        table.add(title, cells, position)
     return table
 
 
 def from_dataframe(frame: Any, name: str) -> Table:
     """Convert a pandas DataFrame. Rows are numbered by position, and the index is not a column."""
-    limits.check_size(len(frame), len(frame.columns), name)
+    limits.check_size(len(frame), frame.size, name)
     table = Table(name, {}, range(1, len(frame) + 1), "row")
-    for title, series in frame.items():
+    for position, (title, series) in enumerate(frame.items()):
         values = [value.tolist() if hasattr(value, "tolist") else value for value in series.tolist()]
-        table.add(str(title), [None if absent else value for value, absent in zip(values, series.isna(), strict=True)])
+        cells = [None if absent else value for value, absent in zip(values, series.isna(), strict=True)]
+        table.add(str(title), cells, position)
     return table

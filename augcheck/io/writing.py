@@ -3,10 +3,11 @@
 __lazy_modules__ = ["openpyxl", "openpyxl.cell", "pyarrow", "pyarrow.parquet"]
 
 import csv
-import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from openpyxl.cell import WriteOnlyCell
 
 from augcheck.errors import require
 from augcheck.io import store
-from augcheck.io.cells import to_csv_cell, to_xlsx_cell
+from augcheck.io.cells import cell_text, to_csv_cell, to_xlsx_cell
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _XLSX_ROWS = 1_048_575  # below the header
@@ -39,8 +40,13 @@ def check_writable(path: Path) -> None:
     require(os.access(folder, os.W_OK), f"Cannot write {path}, because {folder} is read-only. Choose another path.")
 
 
-def write_table(columns: Mapping[str, Sequence[object]], path: Path) -> None:
-    """Write columns of equal length to `path`, which appears only once it is whole. None is a missing value."""
+def write_table(
+    columns: Mapping[str, Sequence[object]], path: Path, arrow_types: Mapping[str, Any] | None = None
+) -> None:
+    """Write columns of equal length to `path`, which appears only once it is whole. None is a missing value.
+
+    In a Parquet file a column has its type in `arrow_types`, or else the one that its values suggest.
+    """
     check_writable(path)
     plain = {name: [_plain(value) for value in values] for name, values in columns.items()}
     suffix = path.suffix.lower()
@@ -54,7 +60,7 @@ def write_table(columns: Mapping[str, Sequence[object]], path: Path) -> None:
         elif suffix == ".json":
             draft.write_text("[\n" + ",\n".join(_json_rows(plain)) + "\n]\n", "utf-8")
         elif suffix == ".parquet":
-            _write_parquet(plain, draft)
+            _write_parquet(plain, draft, arrow_types or {})
         elif suffix == ".xlsx":
             _write_sheet(plain, draft)
         else:
@@ -75,12 +81,12 @@ def _flat_rows(columns: _Columns) -> Iterator[list[Any]]:
     """Yield the header and then the rows, with lists and objects as JSON text."""
     yield list(columns)
     for row in zip(*columns.values(), strict=True):
-        yield [json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value for value in row]
+        yield [cell_text(value) if isinstance(value, list | dict | tuple | bytes) else value for value in row]
 
 
 def _json_rows(columns: _Columns) -> Iterator[str]:
     for row in zip(*columns.values(), strict=True):
-        yield json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False)
+        yield cell_text(dict(zip(columns, row, strict=True)))
 
 
 def _write_delimited(columns: _Columns, path: Path, delimiter: str) -> None:
@@ -91,13 +97,14 @@ def _write_delimited(columns: _Columns, path: Path, delimiter: str) -> None:
         writer.writerows(map(to_csv_cell, row) for row in _flat_rows(columns))
 
 
-def _write_parquet(columns: _Columns, path: Path) -> None:
+def _write_parquet(columns: _Columns, path: Path, types: Mapping[str, Any]) -> None:
     arrays = {}
     for name, values in columns.items():
         try:
-            arrays[name] = pa.array(values)
-        except pa.ArrowInvalid, pa.ArrowTypeError, OverflowError:  # a Parquet column has one type
-            arrays[name] = pa.array([None if value is None else str(value) for value in values])
+            arrays[name] = pa.array(values, types.get(name))
+            pq.write_table(pa.table({name: arrays[name][:0]}), pa.BufferOutputStream())
+        except pa.ArrowException, OverflowError:  # values of several types, or of one that Parquet lacks
+            arrays[name] = pa.array([None if value is None else cell_text(value) for value in values])
     pq.write_table(pa.table(arrays), path)
 
 
@@ -116,7 +123,11 @@ def _write_sheet(columns: _Columns, path: Path) -> None:
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
-        if value is None or (isinstance(value, int | float) and abs(value) < _XLSX_EXACT_INTEGER):
+        if value is None or (
+            isinstance(value, int | float | Decimal) and -_XLSX_EXACT_INTEGER < value < _XLSX_EXACT_INTEGER
+        ):
+            return value
+        if isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None):  # sheets have no zones
             return value
         text = WriteOnlyCell(sheet, to_xlsx_cell(str(value)))
         text.data_type = "s"  # openpyxl would store `=1+1` as a formula, and `#N/A` as an error

@@ -21,8 +21,9 @@ def _rows(file: str, encoding: str, needed: Sequence[str], optional: Sequence[st
     columns = {name: column for name in (*needed, *optional) if (column := table.find(name))}
     missing = [name for name in needed if name not in columns]
     require(not missing, f"{file} lacks the columns {some(missing)}. It has: {some(list(table.columns), 12)}.")
+    cells = {name: table.texts(column) for name, column in columns.items()}
     return [
-        {name: from_csv_cell(table.columns[column][row].strip()) for name, column in columns.items()}
+        {name: from_csv_cell(texts[row].strip()) for name, texts in cells.items()}
         | {"where": f"{file}, {table.where([row])}"}
         for row in range(len(table))
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from augcheck.data import files, outside
+from augcheck.data import columns, files, outside
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
 from augcheck.errors import require
@@ -18,6 +18,7 @@ from augcheck.terminal.console import say
 from augcheck.terminal.flags import flag, from_values
 
 USAGE = __doc__
+ADDED_COLUMNS = "prediction", "confidence"
 
 
 @dataclass
@@ -48,8 +49,11 @@ def label_file(args: PredictArguments) -> None:
     table = files.read_unlabelled(str(source), data, _remembered(classifier, data))
     for note in table.notes:
         say(note)
-    write_table(with_predictions(table, classifier, data), target)
-    say(f"Wrote {len(table):,} rows to {target}")
+    text, first = columns.choose_text(table, data, _remembered(classifier, data))
+    types = {name: own for name, own in table.arrow_types.items() if name not in ADDED_COLUMNS}
+    write_table(with_predictions(table, classifier, data), target, types)
+    taken = " and ".join(repr(name) for name in (first, text) if name)
+    say(f"Wrote {len(table):,} rows to {target}" + (f", from the texts in {taken}" if len(table.columns) > 1 else ""))
 
 
 def _remembered(classifier: SavedClassifier, data: DataArguments) -> Columns:
@@ -63,14 +67,15 @@ def with_predictions(table: Table, classifier: SavedClassifier, data: DataArgume
     """The table's columns, then the likeliest class and its probability. A row without a text gets neither."""
     rows = outside.texts_of(table, data, _remembered(classifier, data))
     rows = [row for row in rows if row.text.strip() and (row.first is None or row.first.strip())]
+    require(rows or not len(table), f"No row of {table.name} has a text. Check --text_column.")
     predictions: list[Any] = [None] * len(table)
     confidences: list[Any] = [None] * len(table)
     for row, probabilities in zip(rows, classifier.probabilities(rows), strict=True):
         predictions[row.source_index] = classifier.target.value(probabilities.argmax())
         confidences[row.source_index] = round(float(probabilities.max()), 6)
-    columns: dict[str, list[Any]] = {}
+    kept: dict[str, list[Any]] = {}
     for name, cells in table.columns.items():  # the input's own columns of those two names stay, under longer ones
-        while name in ("prediction", "confidence") or name in columns:
+        while name in ADDED_COLUMNS or name in kept:
             name = f"input_{name}"
-        columns[name] = cells
-    return columns | {"prediction": predictions, "confidence": confidences}
+        kept[name] = cells
+    return kept | {"prediction": predictions, "confidence": confidences}

@@ -54,7 +54,7 @@ def from_file(file: str, encoding: str) -> Source:
         len(columns) == 2 and all(columns),
         f"{file} needs a header with the columns original and augmented. It has: {some(list(table.columns))}.",
     )
-    pairs = list(zip(table.columns[columns[0] or ""], table.columns[columns[1] or ""], strict=True))
+    pairs = list(zip(table.texts(columns[0] or ""), table.texts(columns[1] or ""), strict=True))
     return Source(store.slug(Path(file).stem), {"pairs": store.fingerprint(pairs)}, list(range(len(pairs))), pairs)
 
 
