@@ -12,7 +12,7 @@ from augcheck.arms.methods import generation, translation
 from augcheck.arms.spans import Row
 from augcheck.arms.style import Style, sentences
 from augcheck.nn.budgets import generation_tokens
-from augcheck.nn.decoding import decode
+from augcheck.nn.decoding import decode, pack_weights
 
 TEXTS = ["The film was great.", "Bad.", "The soup was dull, said guest 3 at home.", "Dogs bark.", "The book was poor."]
 
@@ -119,6 +119,19 @@ def test_a_models_wish_for_beams_is_declined_openly(tiny, capsys):
     augmenter.load()
     assert capsys.readouterr().out.count("num_beams=4, which augcheck does not use") == 1
     assert "no beam search" in augmenter.method.recipe(augmenter.options, 0)["decoding"]
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx512_bf16"), reason="only such CPUs pack their weights")
+@pytest.mark.parametrize("family", ["t5", "marian", "fsmt", "llama"])
+def test_packed_weights_give_the_same_logits(tiny, family):
+    auto_class = AutoModelForCausalLM if family == "llama" else AutoModelForSeq2SeqLM
+    model = auto_class.from_pretrained(tiny(family), dtype=torch.bfloat16).requires_grad_(False)
+    ids = torch.arange(5, 65).view(4, 15)
+    inputs = {"input_ids": ids, "use_cache": False} | ({} if family == "llama" else {"decoder_input_ids": ids})
+    plain = model(**inputs).logits
+    pack_weights(model)
+    assert any(weight.is_mkldnn for weight in model.parameters())
+    torch.testing.assert_close(model(**inputs).logits, plain)
 
 
 def test_decoding_keeps_away_from_cudnn_attention(tiny):

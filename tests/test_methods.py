@@ -167,7 +167,7 @@ def test_ten_times_the_text_takes_about_ten_times_as_long(name):
         return time.process_time() - started
 
     seconds(100)  # loads the method
-    assert min(seconds(100_000), seconds(100_000)) < 30 * seconds(10_000)  # one of them may collect garbage
+    assert min(seconds(100_000), seconds(100_000)) < 25 * seconds(10_000)  # one of them may collect garbage
 
 
 def test_a_sentence_with_a_thousand_clauses_is_summarised():

@@ -17,6 +17,21 @@ _TOP_K = 10
 _TEMPERATURE = 0.7
 
 
+class _PackedLinear(torch.nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+
+
+def pack_weights(model: Any) -> None:
+    """Lay out bf16 weights as a CPU's kernels read them. Otherwise each step of decoding does that again."""
+    if model.device.type != "cpu" or not torch.cpu.get_capabilities().get("avx512_bf16"):
+        return
+    for module in model.modules():
+        if type(module) is torch.nn.Linear and module.weight.dtype == torch.bfloat16:
+            module.weight = torch.nn.Parameter(torch.ops.mkldnn._reorder_linear_weight(module.weight, None), False)
+            module.__class__ = _PackedLinear
+
+
 @torch.inference_mode()
 @without_cudnn_attention()
 def decode(

@@ -123,12 +123,16 @@ def cores() -> int:
 
 @functools.cache
 def tune_process() -> None:
-    """Set the threads and the allocator for good. Only commands and workers call this, never the library."""
+    """Set the threads, the caches and the allocator for good. Only commands and workers call this, never the library."""
     # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, and a deliberate 1 looks the same: hence our own variable.
     if threads := os.environ.get("AUGCHECK_THREADS"):
         torch.set_num_threads(int(threads))
     elif "ACCELERATE_MIXED_PRECISION" in os.environ and os.environ.get("OMP_NUM_THREADS") == "1":
         torch.set_num_threads(max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    # A CPU's bf16 kernels are compiled for each shape. By default 1,024 are kept, and decoding fills 500 MB with them.
+    for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+        os.environ.setdefault(cache, "256")
+    os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")  # threads that read weights ahead only raise the peak
     torch.backends.cuda.enable_cudnn_sdp(False)  # see attention.without_cudnn_attention
     if platform.libc_ver()[0] == "glibc":
         # glibc hands large blocks back to the kernel at once, so each step would fault all its tensors in again.

@@ -12,7 +12,7 @@ __lazy_modules__ = [
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -27,7 +27,7 @@ from huggingface_hub import (
 from huggingface_hub.errors import CachedRepoTreeNotFoundError
 from sentence_transformers import SentenceTransformer
 from tokenizers import processors
-from transformers import AutoTokenizer, PreTrainedModel
+from transformers import AutoTokenizer, PreTrainedModel, modeling_utils
 
 from augcheck.errors import UserError, brief, require, some
 from augcheck.io.offline import offline_if_unreachable
@@ -37,7 +37,7 @@ from augcheck.terminal.console import say
 _SAMPLED_TEXTS = 500
 _MOST_UNKNOWN = 0.2  # of a text's characters. Emoji and rare signs in English stay far below it
 _SMALL_FILES = ".json", ".txt", ".model", ".spm", ".codes", ".jinja", ".tiktoken"  # settings and vocabularies
-_MODULE_FOLDER = re.compile(r"(\w+_)?\d+_\w+")  # of sentence-transformers, such as 1_Pooling
+_NO_MODULE = re.compile(r"\..*|onnx|openvino|coreml|eval|runs|(last-)?checkpoint.*")  # folders that are never loaded
 _SAFETENSORS = re.compile(r"model([-.].*\d-of-\d+)?\.safetensors(\.index\.json)?")
 _PICKLED = re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin(\.index\.json)?")
 
@@ -88,7 +88,9 @@ def located(name: str) -> str:
 
 def _needed_files(files: Sequence[str]) -> list[str]:
     """Of a repository's files, the settings, the vocabulary, and each module's weights in one format."""
-    paths = [path for path in map(PurePosixPath, files) if all(map(_MODULE_FOLDER.fullmatch, path.parent.parts))]
+    has_modules = "modules.json" in files  # only sentence-transformers reads subfolders
+    paths = [PurePosixPath(file) for file in files if has_modules or "/" not in file]
+    paths = [path for path in paths if not any(map(_NO_MODULE.fullmatch, path.parent.parts))]
     with_safetensors = {path.parent for path in paths if _SAFETENSORS.fullmatch(path.name)}
     needed = []
     for path in paths:
@@ -166,9 +168,24 @@ def require_readable(tokenizer: Any, texts: Sequence[str], name: str) -> None:
 
 
 def load_for_inference(auto_class: Any, name: str, hardware: Hardware, **options: Any) -> Any:
-    model = from_pretrained(auto_class, name, dtype=hardware.dtype, **options)
+    with nullcontext() if hardware.precision == "fp32" else _read_without_mapping():
+        model = from_pretrained(auto_class, name, dtype=hardware.dtype, **options)
     require_weights(model, name)
     return model.to(hardware.device).eval().requires_grad_(False)
+
+
+@contextmanager
+def _read_without_mapping() -> Iterator[None]:
+    """Have transformers read weights one by one, as it does on Windows. It has no option for that.
+
+    A mapped float32 file stays in memory until all of it is converted, which triples the peak of a model in bf16.
+    """
+    safe_open = modeling_utils.safe_open
+    modeling_utils.safe_open = lambda file, **options: safe_open(file, **options | {"backend": "pread"})
+    try:
+        yield
+    finally:
+        modeling_utils.safe_open = safe_open
 
 
 def load_sentence_model(name: str, device: str) -> Any:

@@ -12,7 +12,7 @@ from augcheck.arms.spans import Edit, Editor, Row, Span
 from augcheck.arms.style import Style, sentences
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import generation_tokens
-from augcheck.nn.decoding import decode
+from augcheck.nn.decoding import decode, pack_weights
 from augcheck.nn.hardware import detect, without_overflow
 from augcheck.nn.loading import load_for_inference, load_tokenizer, read_config, window
 from augcheck.terminal.console import say
@@ -90,6 +90,7 @@ class Generator:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         auto_class = AutoModelForCausalLM if chat else AutoModelForSeq2SeqLM
         self.model = load_for_inference(auto_class, name, hardware, **options)
+        pack_weights(self.model)
         self.limit = window(self.tokenizer, self.model.config)
         self._batch_tokens = generation_tokens(self.model)
         asked = self.model.generation_config.to_dict()

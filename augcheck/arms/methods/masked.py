@@ -114,9 +114,8 @@ class Filler:
 
 def _whole_words(tokenizer: Any) -> list[tuple[int, str]]:
     """WordPiece marks the pieces inside a word; other vocabularies mark those that start one."""
-    vocabulary = sorted(
-        (i, token) for token, i in tokenizer.get_vocab().items() if i not in tokenizer.added_tokens_decoder
-    )
+    added = tokenizer.added_tokens_decoder  # a property that builds its answer anew each time
+    vocabulary = sorted((i, token) for token, i in tokenizer.get_vocab().items() if i not in added)
     if any(token.startswith("##") and token[2:].isalpha() for _, token in vocabulary):
         return [(i, token) for i, token in vocabulary if token.isalpha()]
     starts = [
