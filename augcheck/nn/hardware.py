@@ -123,7 +123,7 @@ def cores() -> int:
 
 @functools.cache
 def tune_process() -> None:
-    """Set the threads, the caches and the allocator for good. Only commands and workers call this, never the library."""
+    """Set the threads, caches and allocator for good. Only commands and workers call this, never the library."""
     # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, and a deliberate 1 looks the same: hence our own variable.
     if threads := os.environ.get("AUGCHECK_THREADS"):
         torch.set_num_threads(int(threads))
