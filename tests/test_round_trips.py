@@ -103,7 +103,7 @@ def unlabelled_texts(file, remembered=REMEMBERED, **flags):
     return table.columns[columns.choose_text(table, args, remembered)[0]]
 
 
-@pytest.mark.parametrize("texts", [TEXTS, TEXTS[1:], ONE_COMMA_EACH, ["Just one, short"]])
+@pytest.mark.parametrize("texts", [TEXTS, TEXTS[3:], ONE_COMMA_EACH, ["Just one, short"]])
 @pytest.mark.parametrize("top", [[], ["text"], ["meinung"]])
 def test_a_list_of_texts_loses_no_row(texts, top):
     for name in ("typed.csv", "typed.tsv", "typed.txt"):
@@ -128,6 +128,9 @@ def test_the_header_flag_settles_a_list_of_texts():
     assert unlabelled_texts(file) == ["Antwort", *TEXTS]
     assert unlabelled_texts(file, header="yes") == TEXTS
     assert unlabelled_texts(write_csv("f.csv", zip(["text", *TEXTS])), header="no") == ["text", *TEXTS]
+    with pytest.raises(UserError, match="line 2: cannot tell whether 'text' is a header"):
+        unlabelled_texts(write_csv("f.csv", zip(["Export of May", "text", *TEXTS])))
+    assert unlabelled_texts("f.csv", header="yes") == TEXTS
 
 
 def test_unlabelled_tables_keep_blank_texts_and_prefer_the_remembered_column():

@@ -80,12 +80,6 @@ def _find_start(name: str, rows: list[Record], layout: Layout, unit: str) -> tup
     names = [_count_names(rows, index, layout) for index in range(len(top))]
     is_sure = [bool(_SURE_NAMES & set(map(key, cells.values()))) for cells in top]
     named = max(range(len(top)), key=lambda index: (is_sure[index], names[index]))
-    if max(map(len, top)) == 1:  # in a list any word may be a text, so a title must be set apart from the header
-        follows_gap = rows[named][0] > rows[named - 1][0] + 1
-        follows_remarks = all(str(*cells.values()).startswith(("#", "sep=")) for cells in top[:named])
-        if names[named] and not names[0] and (follows_gap or follows_remarks):
-            return named, True
-        return 0, bool(layout.header or layout.count_names(rows[0][1]))
 
     def unclear(index: int) -> UserError:
         shown = some([repr(cell[:30]) for cell in top[index].values()], 4)
@@ -94,21 +88,35 @@ def _find_start(name: str, rows: list[Record], layout: Layout, unit: str) -> tup
             "Give --header yes or --header no, and remove any title above the table."
         )
 
+    if max(map(len, top)) == 1:  # in a list any word may be a text, so a title must be set apart from the header
+        if not names[named] or layout.count_names(rows[0][1]):
+            return 0, bool(layout.header or layout.count_names(rows[0][1]))
+        follows_gap = rows[named][0] > rows[named - 1][0] + 1
+        if follows_gap or all(str(*cells.values()).startswith(("#", "sep=")) for cells in top[:named]):
+            return named, True
+        if named == 1 and is_sure[named] and not layout.header:
+            raise unclear(named)
+        return 1 if named == 1 and is_sure[named] else 0, bool(layout.header)
+
     least = min(2, mode(map(len, reversed(top))))
     start = next(index for index, cells in enumerate(top) if len(cells) >= least)
     if names[named] > 1 or (names[named] and not _is_data(rows, named, layout)):
         as_wide = [index for index in range(named) if len(top[index]) >= len(top[named])]
-        if not layout.header and any(_recurring(rows, index, layout) for index in as_wide):
+        is_weak = names[named] == 1 and not is_sure[named]
+        if not layout.header and any(is_weak or _recurring(rows, index, layout) for index in as_wide):
             raise unclear(named)
         return named, True
     cells = list(top[start].values())
     if layout.header or cells == list(map(str, range(len(cells)))):  # pandas numbers the columns by default
         return start, True
+    may_be_title = layout.labelled and len(top) > start + 3 and not _recurring(rows, start, layout)
+    if may_be_title and not (_is_data(rows, start + 1, layout) or _is_prose(top[start + 1])):
+        raise unclear(start + 1)
     if _is_data(rows, start, layout) and not names[start]:
         return start, False
     # A label comes again below. Without labels, only a word above a column of numbers shows a header.
     above_numbers = any(all(_NUMBER.fullmatch(row.get(c, "")) for row in top[start + 1 :]) for c in top[start])
-    if names[start] or not (above_numbers or layout.labelled) or any(map(_UNLIKE_A_NAME.search, cells)):
+    if names[start] or not (above_numbers or layout.labelled) or _is_prose(top[start]):
         raise unclear(start)
     return start, True
 
@@ -120,6 +128,10 @@ def _count_names(rows: list[Record], index: int, layout: Layout) -> int:
         return 0
     recurring = _recurring(rows, index, layout)
     return layout.count_names([cell for column, cell in enumerate(cells) if column not in recurring])
+
+
+def _is_prose(cells: dict[int, str]) -> bool:
+    return any(map(_UNLIKE_A_NAME.search, cells.values()))
 
 
 def _is_data(rows: list[Record], index: int, layout: Layout) -> bool:
