@@ -16,6 +16,7 @@ from hub_stand_in import REPO, Hub
 from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
+from tiny_models import CLASSIFIER_FAMILIES
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from augcheck import api
@@ -53,6 +54,15 @@ def test_weights_that_would_be_random_are_refused(tiny, loader, damage):
         edit_weights("model", lambda weights: {name: w for name, w in weights.items() if name != lost})
     with pytest.raises(UserError, match="model lacks weights that a"):
         load("model")
+
+
+@pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
+def test_a_whole_model_of_any_family_loads_in_half_precision(tiny, family):
+    saved = AutoModelForSequenceClassification.from_pretrained(tiny(family))
+    saved.save_pretrained("model")
+    loaded = loading.load_for_inference(AutoModelForSequenceClassification, "model", Hardware("cpu", "CPU", "bf16", ""))
+    for (name, weight), original in zip(loaded.named_parameters(), saved.parameters(), strict=True):
+        assert torch.equal(weight, original.to(weight.dtype)), name
 
 
 def test_a_pooler_may_be_missing_only_where_it_is_unused(tiny):

@@ -230,13 +230,9 @@ def _set_mode(file: Path, mode: int) -> None:
         file.chmod(mode)
 
 
-def own_files(folder: Path) -> list[str]:
-    """The files in `folder` that augcheck wrote."""
-    return _own_files(folder, folder / MANIFEST)
-
-
-def _own_files(folder: Path, manifest: Path) -> list[str]:
-    """The files in `folder` that augcheck wrote, according to this manifest."""
+def own_files(folder: Path, manifest: Path | None = None) -> list[str]:
+    """The files in `folder` that augcheck wrote, according to its manifest or to this one."""
+    manifest = manifest or folder / MANIFEST
     if not manifest.exists():
         return []
     fields = json.loads(manifest.read_text("utf-8"))
@@ -252,7 +248,7 @@ def _own_files(folder: Path, manifest: Path) -> list[str]:
 
 def _require_room(folder: Path, files: list[str]) -> None:
     """Refuse to write over a file of the user's, or where one stands in the place of a subfolder."""
-    ours = set(_own_files(folder, folder / MANIFEST))
+    ours = set(own_files(folder))
     taken = {name for name in files if os.path.lexists(folder / name)}
     taken |= {parent.as_posix() for name in files for parent in Path(name).parents if (folder / parent).is_file()}
     clashes = sorted(taken - ours)
@@ -269,13 +265,13 @@ def _move_in(folder: Path) -> None:
         old_manifest = ready / ".previous.json"
         if (folder / MANIFEST).exists():
             (folder / MANIFEST).replace(old_manifest)
-        for name in _own_files(folder, old_manifest):
+        for name in own_files(folder, old_manifest):
             (folder / name).unlink()
             for parent in Path(name).parents[:-1]:
                 with suppress(OSError):  # it holds other files
                     (folder / parent).rmdir()
         old_manifest.unlink(missing_ok=True)
-        for name in *_own_files(ready, ready / MANIFEST), MANIFEST:
+        for name in *own_files(ready), MANIFEST:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (ready / name).replace(folder / name)
     shutil.rmtree(ready)
@@ -283,7 +279,7 @@ def _move_in(folder: Path) -> None:
 
 def copy_own_files(folder: Path, target: Path) -> None:
     """Copy what augcheck wrote in `folder` to `target`, which can then be read like the folder itself."""
-    for name in *_own_files(folder, folder / MANIFEST), MANIFEST:
+    for name in *own_files(folder), MANIFEST:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(folder / name, target / name)
 
