@@ -28,10 +28,10 @@ from augcheck.terminal.console import say
 
 def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
     if args.list_methods:
-        say(registry.listing())
+        say(registry.overview())
         return
     check_flags(args, data, options)
-    methods = registry.resolve(args.method)
+    methods = registry.resolve_writers(args.method)
     corpus = load_corpus(data)
     todo = {method: rows_to_do(corpus, Augmenter(method, options, args.seed), args) for method in methods}
     for method in methods:  # refuse now, not after an hour of other methods

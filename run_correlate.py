@@ -6,11 +6,10 @@ python run_correlate.py --scores_file scores.csv --strength_file strength.csv --
 
 from pathlib import Path
 
-from augcheck.evaluation.evidence import Commitment
+from augcheck.evaluation.design import read_design
 from augcheck.report import analysis, imported, output, terminal
 from augcheck.report.arguments import ReportArguments
 from augcheck.runs import stored
-from augcheck.study.design import read_design
 from augcheck.terminal import commands
 from augcheck.terminal.console import say
 
@@ -18,17 +17,14 @@ from augcheck.terminal.console import say
 def main(args: ReportArguments) -> None:
     output.check_folder(Path(args.output_dir), args.latex)
     if args.scores_file:
-        found = imported.read_scores(args.scores_file, args.encoding)
-    else:
-        found = stored.read_results(Path(args.results_dir))
-        if design := read_design(
-            Path(args.results_dir).absolute().parent
-        ):  # a study's intervals allow for all it tried
-            found.commitment = Commitment({}, len(design.tried()), design.min_gain, is_race=design.seeds is None)
+        found, design = imported.read_scores(args.scores_file, args.encoding), None
+    else:  # of a study's results, the intervals allow for all that the study tried
+        results = Path(args.results_dir)
+        found, design = stored.read_results(results), read_design(results.absolute().parent)
     if args.strength_file:
         imported.add_strength(found, args.strength_file, args.encoding)
 
-    report = analysis.analyse(found)
+    report = analysis.analyse(found, design)
     page = output.write(report, Path(args.output_dir), latex=args.latex, pdf=args.pdf)
     terminal.show_tables(report)
     terminal.show_answers(report)

@@ -10,17 +10,18 @@ __lazy_modules__ = ["augcheck.nn.hardware"]
 
 from pathlib import Path
 
+from augcheck.arms import registry, sources
+from augcheck.arms.catalogue import FILE_PREFIX, LABEL_NAMES, PSEUDO_LABEL
 from augcheck.arms.descriptions import read_descriptions
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus
 from augcheck.data.load import load_corpus
 from augcheck.data.splits import Splitter
 from augcheck.io import store
-from augcheck.learners.finetune import metrics
 from augcheck.learners.finetune.arguments import Hyperparameters, parse_trainer_flags
 from augcheck.learners.spec import resolve_learner
 from augcheck.nn.hardware import tune_process
-from augcheck.runs import sources
+from augcheck.runs import metrics
 from augcheck.runs.arguments import RunArguments
 from augcheck.runs.execute import Runner
 from augcheck.runs.plan import RESULTS, plan_run
@@ -34,12 +35,12 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     corpus = load_corpus(data)
     corpus.require_trainable()
     learner = resolve_learner(run.model, hyper, trainer_flags)
-    splitter, source = Splitter(corpus), copy_source(run, data, corpus)
+    splitter, source = Splitter(corpus), row_source(run, data, corpus)
     plan = plan_run(
         splitter, learner, Path(run.output_dir), run.strategy, source, run.folds, run.train_fraction, run.seed
     )
     folder, extra_metrics = plan.folder, metrics.load_extra(run.metric)
-    say("\n".join([*corpus.describe(), *splitter.describe(plan.splits)]))
+    say("\n".join([*corpus.describe(), *splitter.describe(plan.splits), *(source.notes if source else [])]))
 
     trained_on = {row.source_index for split in plan.splits for row in split.train}
     if source and source.covered is not None and (lacking := trained_on - source.covered):
@@ -57,6 +58,8 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     for name, value in results.items():
         if name.startswith("test_") or name in ("train_rows", "epochs"):
             say(f"{name:>16} = {round(value, 4) if isinstance(value, float) else value}")
+    if cut := results.get("rows_at_max_length"):
+        say(f"Rows that go on past what the model reads, and whose end it has not seen: {cut:,}.")
     if leaking := results.get("copies_equal_to_held_out"):
         say(f"Augmented rows left out because they equal a held-out text: {leaking:,}.")
     for problem in results.get("flags", []):
@@ -64,16 +67,16 @@ def main(run: RunArguments, data: DataArguments, hyper: Hyperparameters, other_f
     say(f"Saved in {folder}")
 
 
-def copy_source(run: RunArguments, data: DataArguments, corpus: Corpus) -> sources.CopySource | None:
+def row_source(run: RunArguments, data: DataArguments, corpus: Corpus) -> sources.RowSource | None:
     named = run.augmented_data or run.stage1_data
     if not named:
         return None
     if Path(named).is_file():
-        named = sources.FILE_PREFIX + named
-    if Path(named).is_dir() or not sources.is_made_per_run(named):
+        named = FILE_PREFIX + named
+    if Path(named).is_dir() or not named.lower().replace("-", "_").startswith((FILE_PREFIX, LABEL_NAMES, PSEUDO_LABEL)):
         return sources.from_set(Path(named), corpus)
     descriptions = read_descriptions(run.label_descriptions, corpus.target.names) if run.label_descriptions else {}
-    return sources.made_per_run(named, corpus, data, run.unlabeled_file, descriptions)
+    return sources.made_per_run(registry.resolve([named])[0], corpus, data, run.unlabeled_file, descriptions)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,11 @@ __lazy_modules__ = [
     "augcheck.study.run",
 ]
 
+import re
 import shlex
 import sys
 
-from augcheck.errors import require, some
+from augcheck.errors import listing, require
 from augcheck.nn.hardware import tune_process
 from augcheck.serving.predict import USAGE, PredictArguments, label_file
 from augcheck.study.arguments import from_flags
@@ -33,9 +34,10 @@ def study() -> None:
     planned = plan_study(settings, load_corpora(settings))
     if not planned.machine.is_cluster:
         tune_process()
-    again = shlex.join(["augcheck", *(word for word in argv if word != "--overwrite")])
+    # The folder remembers what --overwrite has still to make anew, and the flag would make it all again.
+    again = re.sub(r" --overwrite(?:[ =](?i:true|t|yes|y|1))?(?= |$)", "", shlex.join(["augcheck", *argv]))
     failed = [f"[{name}]" for name in carry_out(planned, again).failures]
-    require(not failed, f"Some work failed: {some(failed, 3)}. The same command tries it again.")
+    require(not failed, f"Some work failed: {listing(failed, 3)}. The same command tries it again.")
 
 
 def predict() -> None:

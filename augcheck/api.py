@@ -19,6 +19,7 @@ from pandas import DataFrame
 from augcheck.arms import registry
 from augcheck.arms.arguments import MethodOptions
 from augcheck.arms.engine import Augmenter
+from augcheck.arms.method import Method
 from augcheck.arms.run import augment_rows
 from augcheck.data import sources
 from augcheck.data.arguments import DataArguments
@@ -26,6 +27,7 @@ from augcheck.data.corpus import Corpus
 from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
 from augcheck.io import tables
+from augcheck.learners.classifier import Classifier
 from augcheck.learners.saved import load_classifier
 from augcheck.nn.hardware import cpu_only
 from augcheck.runs.selection import for_export
@@ -38,7 +40,7 @@ from augcheck.study.run import carry_out
 from augcheck.terminal.console import quiet
 from augcheck.terminal.flags import typed_values
 
-__all__ = ["StudyResult", "UserError", "augment", "predict", "run_study", "score_strength"]
+__all__ = ["StudyResult", "UserError", "augment", "load", "predict", "run_study", "score_strength"]
 type Rows = Dataset | DataFrame
 
 
@@ -70,7 +72,7 @@ def augment(
     """The copies of every row of `dataset`, in the layout of `aug/<method>`. Pass training rows only."""
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column, label_column=label_column)
     corpus = from_tables("dataset", {"train": _table(dataset, "dataset")}, data)
-    methods = registry.resolve([method])
+    methods = registry.resolve_writers([method])
     require(len(methods) == 1, "augment takes one method at a time.")
     for note in corpus.notes:  # each says that rows were left out
         warnings.warn(note, stacklevel=2)
@@ -81,7 +83,7 @@ def augment(
     return copies.to_pandas() if isinstance(dataset, DataFrame) else Dataset(copies)
 
 
-def _selected(copies: pa.Table, corpus: Corpus, method: registry.Method) -> pa.Table:
+def _selected(copies: pa.Table, corpus: Corpus, method: Method) -> pa.Table:
     source = {row.source_index: row for row in corpus.train}
     cells = zip(copies["source_index"].to_pylist(), copies[corpus.columns.text].to_pylist(), strict=True)
     examples = [source[index]._replace(text=text) for index, text in cells]
@@ -123,6 +125,12 @@ def run_study(
                 from_tables("dataset", {name: _table(rows, name) for name, rows in splits.items()}, settings.data)
             ]
         return carry_out(plan.plan_study(settings, corpora))
+
+
+def load(model: str | Path) -> Classifier:
+    """A saved classifier, such as `study/best/model`, with `predict`, `predict_proba` and `classes_`."""
+    with quiet():
+        return load_classifier(Path(model))
 
 
 def predict(

@@ -12,10 +12,10 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UserError:
     choices = list(choices)
     close = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return UserError(f"Unknown {kind} {name!r}.{hint} Choose from: {some(choices, 30)}.")
+    return UserError(f"Unknown {kind} {name!r}.{hint} Choose from: {listing(choices, 30)}.")
 
 
-def some(items: Sequence[object], limit: int = 8) -> str:
+def listing(items: Sequence[object], limit: int = 8) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(map(str, items[:limit])) + more

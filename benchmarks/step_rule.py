@@ -17,7 +17,7 @@ from augcheck.data.load import load_corpus
 from augcheck.evaluation.scores import scores
 from augcheck.learners.build import build_learner
 from augcheck.learners.finetune.arguments import Hyperparameters
-from augcheck.learners.interface import Context, TrainingRows
+from augcheck.learners.learner import Context, TrainingRows, texts_of
 from augcheck.learners.spec import resolve_learner
 from augcheck.nn.hardware import tune_process
 from augcheck.terminal import commands
@@ -42,9 +42,9 @@ for file in args.files:
     steps, found = spec.steps(len(rows)), []
     with tempfile.TemporaryDirectory() as scratch:
         learner = build_learner(spec, Context(corpus, Path(scratch), print))
-        learner.begin_run("", [rows, corpus.test])
+        learner.prepare([texts_of(rows)])
         for factor in 1, 2:
             spec.trainer_flags["max_steps"] = factor * steps
-            fits = (learner.fit(TrainingRows(rows), seed, corpus.test) for seed in range(args.seeds))
-            found.append(statistics.fmean(scores(labels, fit.logits.argmax(1), None)["f1"] for fit in fits))
+            fits = (learner.fit(TrainingRows(rows), seed).scores(texts_of(corpus.test)) for seed in range(args.seeds))
+            found.append(statistics.fmean(scores(corpus.target, labels, own.argmax(1))["f1"] for own in fits))
     row(file.stem, len(rows), steps, *(f"{f1:.3f}" for f1 in found))

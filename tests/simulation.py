@@ -4,15 +4,17 @@ import zlib
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import norm
 
 from augcheck.arms.arm import BASELINE_ARM, STRATEGIES, Arm
-from augcheck.evaluation.evidence import Predictions, Run
+from augcheck.data.target import Target
+from augcheck.evaluation.decision import decide
+from augcheck.evaluation.design import Design, LearnerDesign
 from augcheck.evaluation.intervals import differences
+from augcheck.evaluation.runs import Predictions, Run
 from augcheck.evaluation.samples import Observation
 from augcheck.evaluation.scores import scores
-from augcheck.evaluation.verdicts import ask
 from augcheck.study import scheduler
-from augcheck.study.design import Design, Entrant
 
 METHODS = [f"m{number}" for number in range(12)]
 ARMS = [Arm(strategy, method) for method in METHODS for strategy in STRATEGIES]
@@ -48,6 +50,16 @@ def errors(studies, readings, **world):
     return np.mean(found, axis=0)
 
 
+def run_of(labels, predicted, arm=BASELINE_ARM, model="m", seed=1, groups=None, folds=None, logits=None, **facts):
+    """A run with these predictions, by default in five folds."""
+    rows, target = np.arange(len(labels)), Target([f"c{label}" for label in range(max(*labels, *predicted) + 1)])
+    groups = rows if groups is None else groups
+    texts = [f"text {row}" for row in rows]
+    folds = groups % 5 if folds is None else folds
+    predictions = Predictions(target, rows, labels, predicted, groups, folds, logits, texts, list(rows + 2))
+    return Run("t", model, 1.0, arm, seed, scores(target, labels, predicted)["f1"], [], 400, predictions, **facts)
+
+
 class World:
     """Three learners on 500 rows of two classes, in five folds.
 
@@ -57,13 +69,18 @@ class World:
 
     ROWS = 500
 
-    def __init__(self, number, gains=None, skills=(0.5, 0.85, 0.85)):
+    def __init__(self, number, gains=None, skills=(0.5, 0.85, 0.85), is_blend=False, min_gain=0.01):
         self.number, self.gains = number, gains or {}
         self.skills = dict(zip(["tfidf", "frozen:e", "tuned"], skills, strict=True))
         self.labels = np.arange(self.ROWS) % 2
         one_step = [arm for arm in ARMS if arm.strategy == "1-step"]
-        entrants = [Entrant(model, model != "tuned", ARMS if model == "tuned" else one_step) for model in self.skills]
-        self.design = Design({"t": ""}, [1.0], entrants, 5, [], None, 0.01)
+        learners = [LearnerDesign(model, False, one_step) for model in ("tfidf", "frozen:e")]
+        learners.append(LearnerDesign("tuned", True, one_step if is_blend else ARMS))
+        self.design = Design({"t": ""}, [1.0], learners, 5, seeds=None, min_gain=min_gain, is_blend=is_blend)
+
+    def true_gain(self, model):
+        """Of the best method. A margin has a deviation of 1."""
+        return norm.cdf(self.skills[model] + max(self.gains.values(), default=0)) - norm.cdf(self.skills[model])
 
     def _normal(self, *name):
         return np.random.default_rng([self.number, zlib.crc32(repr(name).encode())]).normal(size=self.ROWS)
@@ -72,30 +89,53 @@ class World:
         margin = self.skills[key.model] + 0.85 * self._normal() + 0.48 * self._normal(key.model)
         margin += 0.1 * self._normal(key.model, key.arm) + 0.12 * self._normal(key.model, key.arm, key.seed)
         margin += 0.15 * self._normal(key.model, key.seed) + self.gains.get(key.arm.method, 0)
-        predicted, rows = np.where(margin > 0, self.labels, 1 - self.labels), np.arange(self.ROWS)
-        folds = np.random.default_rng(key.seed).permutation(rows) % 5
-        predictions = Predictions(rows, self.labels, predicted, rows, folds, ["a", "b"], None)
-        f1 = scores(self.labels, predicted, None)["f1"]
-        return Run("t", key.model, key.fraction, key.arm, key.seed, f1, [], 400, predictions)
+        towards_one = margin * (2 * self.labels - 1)
+        folds = np.random.default_rng(key.seed).permutation(self.ROWS) % 5
+        run = run_of(
+            self.labels,
+            (towards_one > 0).astype(int),
+            key.arm,
+            key.model,
+            key.seed,
+            folds=folds,
+            logits=np.stack([-towards_one, towards_one], 1),
+            is_fine_tuned=key.model == "tuned",
+            changed_share=1.0,
+        )
+        return replace(run, fraction=key.fraction)
 
     def play(self, seeds=None):
-        """Returns the question after each round, and every run's key in order."""
-        design, results, questions = replace(self.design, seeds=seeds), {}, []
+        """Returns the decision after each round, and every run's key in order."""
+        design, results, decisions = replace(self.design, seeds=seeds), {}, []
         for keys in scheduler.rounds(design, results):
             results |= {key: self.run(key) for key in keys}
-            runs = [run for key, run in results.items() if key.fraction == 1]
-            questions += ask(runs, len(design.tried()))
-        return questions, list(results)
+            decisions += scheduler.decisions(design, results)
+        return decisions, list(results)
 
 
-def race_errors(studies):
-    """Without any effect, reading after every round: false verdicts, and bounds below the true gain of 0."""
+def race_errors(studies, **world):
+    """Reading after every round: how often some arm gets a verdict, and how often the last bound is under the truth."""
     found = []
     for number in range(studies):
-        questions, _ = World(number).play()
-        has_verdict = any(arm.verdict != "unclear" for q in questions for c in q.comparisons for arm in c.arms)
-        found.append((has_verdict, any((question.leader().gain_at_most or 0) < 0 for question in questions)))
+        own = World(number, **world)
+        decisions, _ = own.play()
+        has_verdict = any(arm.verdict != "unclear" for each in decisions for c in each.comparisons for arm in c.arms)
+        last = decisions[-1]
+        found.append((has_verdict, last.gain_at_most < (own.true_gain(last.leader.model) if own.gains else 0)))
     return np.mean(found, axis=0)
+
+
+def rare_class_errors(studies, rare_rows=5):
+    """How often the bound is under the gain of an arm that finds a fifth of a class which the baseline never finds."""
+    rng, labels = np.random.default_rng(2), np.repeat(range(4), [60, 60, 60, rare_rows])
+
+    def runs(labels):
+        baseline = np.where((labels < 3) & (rng.random(len(labels)) < 0.95), labels, rng.integers(3, size=len(labels)))
+        arm = np.where((labels == 3) & (rng.random(len(labels)) < 0.2), labels, baseline)
+        return run_of(labels, baseline), run_of(labels, arm, ARMS[0])
+
+    baseline, arm = runs(np.repeat(labels, 200))
+    return np.mean([decide(runs(labels))[0].gain_at_most < arm.f1 - baseline.f1 for _ in range(studies)])
 
 
 def race_against_grid(studies):
@@ -105,9 +145,8 @@ def race_against_grid(studies):
     """
 
     def outcome(world, seeds):
-        questions, keys = world.play(seeds)
-        winner = questions[-1].leader().winner()
-        return (winner.arm if winner else BASELINE_ARM).method, sum(key.model == "tuned" for key in keys)
+        decisions, keys = world.play(seeds)
+        return decisions[-1].arm.method, sum(key.model == "tuned" for key in keys)
 
     found = []
     for number in range(studies):
@@ -126,6 +165,9 @@ if __name__ == "__main__":
         "24 arms, read after every seed from 2 to 20": errors(300, every_seed),
         "one arm, read after every seed from 2 to 20": errors(2000, every_seed, arms=1),
         "the race, read after every round": race_errors(200),
+        "the race of a blend": race_errors(200, is_blend=True),
     }.items():
         print(f"{name}: a false verdict in {verdicts:.1%}, a false bound in {bounds:.1%}")
+    print(f"A gain of 3 points in the race: a false bound in {race_errors(200, gains={'m3': 0.11})[1]:.1%}")
+    print(f"A gain on a class of five rows: a false bound in {rare_class_errors(1000):.1%}")
     print("The race agrees with the grid in {:.1%}, with {:.1%} of its fine-tunes".format(*race_against_grid(100)))

@@ -1,14 +1,20 @@
 """What a report recommends, and in which words."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from simulation import run_of
 
 from augcheck.arms.arm import BASELINE_ARM, Arm
-from augcheck.evaluation.evidence import Commitment, Evidence, Predictions, Run, Strength
-from augcheck.evaluation.scores import scores
+from augcheck.evaluation.design import Design, LearnerDesign
+from augcheck.evaluation.label_errors import likely_label_errors
+from augcheck.evaluation.runs import Evidence, Run, Strength
+from augcheck.report.advice import Continuation
 from augcheck.report.analysis import analyse
 from augcheck.report.data_files import answer_entry
 
+EDA = Arm("1-step", "eda")
 NOISE = np.array([1, -2, 2, 0, -1])
 
 
@@ -20,8 +26,8 @@ def runs_of(gains, model="m", f1=0.7, seeds=5, fraction=1.0, noise=0.001, rows=4
     return runs
 
 
-def words(evidence):
-    answer = analyse(evidence).answers[0]
+def words(evidence, design=None):
+    answer = analyse(evidence, design, Continuation(command="augcheck -x")).answers[0]
     return " ".join([answer.headline, answer.classifier, *answer.details, answer.command])
 
 
@@ -38,7 +44,7 @@ def words(evidence):
     ],
 )
 def test_each_state_reads_differently(runs, phrases):
-    text = words(Evidence(runs, commitment=Commitment(command="augcheck -x")))
+    text = words(Evidence(runs))
     assert all(phrase in text for phrase in phrases), text
 
 
@@ -61,30 +67,53 @@ def test_the_answer_is_about_the_best_classifier(weak_gains, strong_gains, expec
 
 @pytest.mark.parametrize(("f1", "model"), [(0.805, "frozen:e"), (0.815, "tuned")])
 def test_fine_tuning_must_gain_a_point_to_be_preferred(f1, model):
-    (answer,) = analyse(Evidence(runs_of({"eda": 0}, "frozen:e", 0.8) + runs_of({"eda": 0}, "tuned", f1))).answers
-    assert answer.comparison.model == model and ("too little" in " ".join(answer.details)) == (model != "tuned")
+    tuned = [replace(run, is_fine_tuned=True) for run in runs_of({"eda": 0}, "tuned", f1)]
+    (answer,) = analyse(Evidence(runs_of({"eda": 0}, "frozen:e", 0.8) + tuned)).answers
+    assert answer.decision.leader.model == model and ("too little" in " ".join(answer.details)) == (model != "tuned")
 
 
 def test_the_curve_says_what_more_rows_gain_and_what_an_arm_is_worth():
     """The error halves when the rows quadruple."""
     quarter = runs_of({}, f1=0.6, fraction=0.25, rows=100)
     text = words(Evidence(runs_of({"eda": 0.1}, f1=0.8), curve_runs=quarter))
-    assert "twice as many rows would gain about 5.9 points. The best arm is worth about 1,200 more rows." in text
+    assert "twice as many rows would gain about 5.9 points. Labelling 1,200 more rows would gain about as much" in text
 
 
-def predicted_run(arm, labels, predicted, model="m"):
-    rows, support = np.arange(len(labels)), np.where(labels == predicted, 0.9, np.linspace(0.4, 0.01, len(labels)))
-    predictions = Predictions(rows, labels, predicted, rows, rows % 5, ["a", "b", "rare"], None, support)
-    return Run("t", model, 1.0, arm, 1, scores(labels, predicted, None)["f1"], [], 100, predictions)
+def test_the_bound_covers_an_arm_on_the_second_best_learner():
+    runs = runs_of({"eda": 0.0}, "best", 0.8) + runs_of({"aeda": 0.012}, "second", 0.79, noise=0.005)
+    entry = answer_entry(analyse(Evidence(runs)).answers[0])
+    assert entry["model"] == "best" and entry["methods_covered"] == ["aeda", "eda"] and entry["gain_at_most"] > 0.01
+
+
+def test_an_arm_that_changed_nothing_is_no_evidence():
+    labels = np.arange(400) % 2
+    predicted = np.where(np.arange(400) < 80, 1 - labels, labels)
+    runs = [run_of(labels, predicted), run_of(labels, predicted, EDA, changed_share=0.01)]
+    assert words(Evidence(runs)).startswith("No verdict: no method changed these texts.")
+    runs.append(run_of(labels, predicted, Arm("1-step", "aeda"), changed_share=0.9))
+    assert "Do not augment" in words(Evidence(runs)) and "every text as it was: eda." in words(Evidence(runs))
+    assert answer_entry(analyse(Evidence(runs)).answers[0])["methods_covered"] == ["aeda"]
+
+
+def test_the_answer_names_the_methods_that_did_not_run():
+    design = Design(learners=[LearnerDesign("m", False, [EDA, Arm("1-step", "aeda")])])
+    assert "so not covered: aeda." in words(Evidence(runs_of({"eda": 0.001})), design)
+
+
+@pytest.mark.parametrize(("min_gain", "start"), [(0.03, "Do not augment"), (0.01, "Cannot tell yet")])
+def test_the_least_gain_is_the_threshold(min_gain, start):
+    assert words(Evidence(runs_of({"eda": 0.005}, noise=0.003)), Design(min_gain=min_gain)).startswith(start)
+
+
+def test_a_faultless_baseline_leaves_no_more_to_gain_than_its_own_interval():
+    labels = np.arange(40) % 2
+    (answer,) = analyse(Evidence([run_of(labels, labels), run_of(labels, labels, EDA)])).answers
+    assert answer.decision.gain_at_most <= 1 - answer.decision.f1_interval[0] and answer.decision.f1_interval[1] == 1
 
 
 def test_a_model_that_did_not_learn_gives_no_verdict_and_no_bound():
     labels = np.arange(135) % 3
-    runs = [
-        predicted_run(BASELINE_ARM, labels, np.zeros(135, int)),
-        predicted_run(Arm("1-step", "eda"), labels, labels),
-    ]
-    report = analyse(Evidence(runs))
+    report = analyse(Evidence([run_of(labels, np.zeros(135, int)), run_of(labels, labels, EDA)]))
     assert "No verdict" in report.answers[0].headline and "predicts one class" in report.answers[0].headline
     assert (report.comparisons[0].arms[0].verdict, report.comparisons[0].gain_at_most) == ("unclear", None)
 
@@ -93,19 +122,40 @@ def test_a_rare_class_that_decides_the_interval_is_named():
     labels = np.array([0, 1] * 150 + [2] * 4)
     baseline, arm = labels.copy(), labels.copy()
     baseline[-2:] = 0
-    text = words(
-        Evidence([predicted_run(BASELINE_ARM, labels, baseline), predicted_run(Arm("1-step", "e"), labels, arm)])
+    text = words(Evidence([run_of(labels, baseline), run_of(labels, arm, EDA)]))
+    assert "Cannot tell yet" in text and "the class 'c2', which has 4 test rows" in text
+
+
+def scored(labels, truth, seed=0):
+    """A run whose scores favour each row's true class, and sometimes miss it."""
+    logits = 4 * np.eye(max(labels) + 1)[truth] + np.random.default_rng(seed).gumbel(
+        size=(len(labels), max(labels) + 1)
     )
-    assert "Cannot tell yet" in text and "the class 'rare', which has 4 test rows" in text
+    return run_of(labels, logits.argmax(1), logits=logits)
 
 
-def test_likely_label_errors_are_the_rows_that_every_model_gets_wrong():
-    labels = np.arange(60) % 2
-    one, other = labels.copy(), labels.copy()
-    one[[3, 7, 20]], other[[3, 9, 20]] = [0, 0, 1], [0, 0, 1]
-    runs = [predicted_run(BASELINE_ARM, labels, one), predicted_run(BASELINE_ARM, labels, other, "n")]
-    (section,) = analyse(Evidence(runs, texts={"t": {3: "three", 20: "twenty"}})).sections
-    assert [(s.text, s.label, s.predicted) for s in section.suspects] == [("twenty", "a", "b"), ("three", "b", "a")]
+def test_likely_label_errors_are_mostly_the_flipped_rows_and_a_clean_file_has_few():
+    truth, flipped = np.arange(600) % 6, set(range(0, 600, 19))
+    labels = np.array([(label + 1) % 6 if row in flipped else label for row, label in enumerate(truth)])
+    suspects = likely_label_errors(scored(labels, truth))
+    listed = {suspect.source_index for suspect in suspects}
+    assert len(listed & flipped) >= 0.75 * len(listed) and len(listed & flipped) > len(flipped) / 2
+    assert all((s.text, s.line) == (f"text {s.source_index}", s.source_index + 2) for s in suspects)
+    assert [s.score for s in suspects] == sorted((s.score for s in suspects), reverse=True)
+    assert len(likely_label_errors(scored(truth, truth))) <= 3
+
+
+def test_a_class_too_small_to_learn_is_not_accused():
+    truth = np.arange(200) % 2
+    labels = truth.copy()
+    labels[:2], labels[[10, 11]] = 2, [1, 0]
+    logits = 8.0 * np.eye(3)[truth] + np.random.default_rng(0).normal(size=(200, 3))
+    assert {s.source_index for s in likely_label_errors(run_of(labels, truth, logits=logits))} == {10, 11}
+
+
+def test_an_arm_without_a_baseline_gets_the_footnote_that_says_so():
+    (grid,) = analyse(Evidence([run for run in runs_of({"eda": 0.05}) if run.arm == EDA])).table1
+    assert "No baseline was run." in grid.note and "Other seeds" not in grid.note
 
 
 def test_only_a_verdict_gets_an_arrow():

@@ -1,6 +1,7 @@
 """An arm gains only by what its rows teach: not by more steps, by balancing, or by a leak."""
 
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,13 +20,15 @@ from helpers import (
     with_random_labels,
 )
 
+from augcheck.arms import registry, sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
 from augcheck.data.splits import Splitter
 from augcheck.learners.finetune.arguments import Hyperparameters
+from augcheck.learners.learner import texts_of
 from augcheck.learners.spec import resolve_learner
-from augcheck.runs import selection, sources
+from augcheck.runs import selection
 from augcheck.runs.execute import Runner
 from augcheck.runs.plan import plan_run
 
@@ -73,13 +76,17 @@ def test_permuting_a_folds_test_labels_leaves_its_training_unchanged(tiny, model
     corpus = load_corpus(data)
     name = {"tfidf": "tfidf", "frozen": f"frozen:{tiny('bert')}"}.get(model) or tiny("bert")
     hyper = Hyperparameters(stopping="patience" if model == "patience" else "steps", num_train_epochs=2)
-    source = sources.made_per_run(method, corpus, data, labelled_file("more.csv", topics(60, seed=1)), {})
+    source = sources.made_per_run(
+        *registry.resolve([method]), corpus, data, labelled_file("more.csv", topics(60, seed=1)), {}
+    )
     plan = plan_run(Splitter(corpus), resolve_learner(name, hyper, {}), Path("results"), "1-step", source, folds=3)
     split = plan.splits[0]
     permuted = replace(split, test=[row._replace(label=(row.label + 1) % 3) for row in split.test])
-    (rows, fitted), (other_rows, other) = (Runner(print).train(replace(plan, splits=[s]))[0] for s in (split, permuted))
-    assert rows.copies and rows == other_rows
-    np.testing.assert_array_equal(fitted.logits, other.logits)
+    (rows, fitted), (other_rows, other) = (
+        next(Runner(print).train(replace(plan, splits=[s]))) for s in (split, permuted)
+    )
+    assert rows.added and rows == other_rows
+    np.testing.assert_array_equal(fitted.scores(texts_of(split.test)), other.scores(texts_of(split.test)))
 
 
 def test_near_copies_with_random_labels_score_at_chance(call):
@@ -88,6 +95,8 @@ def test_near_copies_with_random_labels_score_at_chance(call):
     tfidf_study(call, rows, "--method", "word_deletion")
     assert max(float(row["f1"]) for row in read_csv("study/report/scores.csv")) < 0.6
     assert answer()["gain_at_most"] is None and "no model learned" in answer()["headline"]
+    assert not Path("study/best/model").exists()
+    call("augcheck", "predict", "--input_file", "f.csv", "--output_file", "out.csv", fails="No classifier learned")
 
 
 def test_rows_of_one_group_stay_on_one_side(call):
@@ -123,7 +132,9 @@ def test_an_exported_copy_follows_its_stated_source_however_unlike_it_is(call, m
     data = DataArguments(train_file=labelled_file("f.csv", topics(30)))
     call("run_augment", "--train_file", "f.csv", "--method", "far:edit", "--output_file", "rows.csv")
     corpus = load_corpus(data)
-    copies = sources.made_per_run("file:rows.csv", corpus, data, None, {}).copies_of(corpus.train[:10])
+    copies = sources.made_per_run(*registry.resolve(["file:rows.csv"]), corpus, data, None, {}).rows_for(
+        corpus.train[:10]
+    )
     assert copies == [row._replace(text=row.text[::-1]) for row in corpus.train[:10]]
 
 
@@ -162,3 +173,17 @@ def test_each_seed_has_its_own_draw_of_a_random_method(call):
     assert list(first) != list(second) and not Path("study/draws/2/copy").exists()
     call("run_correlate", "--results_dir", "study/results")
     assert read_csv("report/verdicts.csv") == read_csv("study/report/verdicts.csv")
+
+
+def test_every_new_real_row_is_used_beside_a_test_file_or_counted(call):
+    data = "--train_file", labelled_file("f.csv", topics(90)), "--test_file", labelled_file("t.csv", topics(300, 2))
+    more = labelled_file("more.csv", [*topics(300, seed=1), (f"{topics(1, 2)[0][0]} anew", "food")])
+    out = call("run_finetune", *data, "--model", "tfidf", "--augmented_data", more).out
+    left_out = int(re.search(r"(\d+) resemble a held-out row", out)[1])
+    assert 1 <= left_out <= 20 and next(iter(runs().values()))["train_rows"] == 90 + 301 - left_out
+
+
+def test_a_method_that_leaves_the_texts_as_they_are_gets_no_verdict(call):
+    found = tfidf_study(call, topics(150, vocabulary=40), "--method", "word_deletion(rate=0)")
+    assert answer()["decision"] == "cannot_tell" and "no method changed these texts" in answer()["headline"]
+    assert [row["gain_at_most"] for row in found.values()] == [""]

@@ -10,14 +10,18 @@ from tiny_models import CLASSIFIER_FAMILIES, PACKED_FAMILIES
 from transformers import AutoModel
 
 from augcheck.data.corpus import Example
-from augcheck.learners.finetune import fast, train
+from augcheck.data.target import Target
+from augcheck.learners.finetune import fast, pretrained
 from augcheck.learners.finetune.batches import Collator, Route
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
+from augcheck.learners.learner import texts_of
 from augcheck.nn import attention, batching, forward, layout, packed
 from augcheck.nn.dropout import dropout
+from augcheck.nn.encoding import ids_and_types
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])
+THREE = Target(["a", "b", "c"])
 DEVICES = ["cpu", CUDA]
 LAYOUTS = {
     "packed": lambda lengths, heads, device: layout.PackedLayout(lengths, heads, device, rounded=False),
@@ -46,14 +50,14 @@ def drop_nothing(model):
 
 def both_paths(folder, rows, device, **config):
     """Return the plain and the fast model, and for each a function that runs it on the rows."""
-    classifier = PretrainedClassifier(folder, list("abc"), None)
+    classifier = PretrainedClassifier(folder, THREE, None)
     classifier.config.update(config)
     plain = classifier.new_model(0, last_use=False).to(device)
     quick = copy.deepcopy(plain)
     assert fast.choose_route(quick.config, False, {}) is Route.PACKED
-    (part,) = Collator(Route.PACKED, 10_000, device)(classifier.encode(rows))["parts"]
-    labels = torch.tensor(part.labels, device=device)
-    padded = forward.padded(part.ids, part.types, plain.config.pad_token_id, device)
+    (part,) = Collator(Route.PACKED, 10_000, device, THREE, None).parts(classifier.tokenise(texts_of(rows)))
+    labels = torch.tensor([rows[place].label for place in part.places], device=device)
+    padded = forward.padded(*ids_and_types(part.rows), plain.config.pad_token_id, device)
 
     def run_quick():
         with fast.installed(quick, Route.PACKED):
@@ -91,10 +95,8 @@ def test_modernbert_may_read_its_first_token_instead_of_the_mean(tiny, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
 def test_token_states_are_those_of_each_row_alone(tiny, family, device):
-    classifier = PretrainedClassifier(tiny(family), list("abc"), None)
-    rows = classifier.encode(examples(pairs=True))
-    ids = [row["input_ids"] for row in rows]
-    types = None if rows[0]["token_type_ids"] is None else [row["token_type_ids"] for row in rows]
+    classifier = PretrainedClassifier(tiny(family), THREE, None)
+    ids, types = ids_and_types(classifier.tokenise(texts_of(examples(pairs=True))))
     base = AutoModel.from_pretrained(tiny(family)).to(device)
     body = base.get_encoder() if base.config.is_encoder_decoder else base
     alone = [forward.padded([row], types and [types[i]], 0, device) for i, row in enumerate(ids)]
@@ -109,7 +111,7 @@ def test_token_states_are_those_of_each_row_alone(tiny, family, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", ["mpnet", "deberta", "modernbert", "gpt2"])
 def test_one_token_can_be_read_anywhere_in_a_row(tiny, family, device):
-    ids = [row["input_ids"] for row in PretrainedClassifier(tiny(family), "ab", None).encode(examples(False))]
+    ids = [row.ids for row in PretrainedClassifier(tiny(family), THREE, None).tokenise(texts_of(examples(False)))]
     base, middles = AutoModel.from_pretrained(tiny(family)).to(device), [len(row) // 2 for row in ids]
     states = packed.encode(base, ids).split([len(row) for row in ids])
     expected = torch.stack([state[middle] for state, middle in zip(states, middles, strict=True)])
@@ -133,7 +135,7 @@ def test_in_half_precision_the_training_kernel_stays_near_float32(tiny, family, 
 
 @pytest.mark.parametrize("family", ["mpnet", "roberta"])
 def test_bf16_weights_give_nearly_the_same_states_every_time(tiny, family):
-    ids = [row["input_ids"] for row in PretrainedClassifier(tiny(family), "ab", None).encode(examples(False))]
+    ids = [row.ids for row in PretrainedClassifier(tiny(family), THREE, None).tokenise(texts_of(examples(False)))]
     full, half = (AutoModel.from_pretrained(tiny(family), dtype=dtype) for dtype in (torch.float32, torch.bfloat16))
     with torch.inference_mode():
         exact, first, second = (forward.token_states(base, ids, None, 1) for base in (full, half, half))
@@ -211,7 +213,7 @@ def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, dat
     flags += "--adam_epsilon", 1e-4  # or Adam would blow rounding errors up to full steps
     flags += "--use_cpu", device == "cpu"
     plain = call("run_finetune", *flags, "--output_dir", "plain", "--plain")
-    monkeypatch.setattr(train, "training_tokens", lambda model, device: 150)
+    monkeypatch.setattr(pretrained, "training_tokens", lambda model, device: 150)
     quick = call("run_finetune", *flags, "--output_dir", "quick")
     assert "plain path" in plain.out and "fast path" in quick.out
     np.testing.assert_allclose(*logits("quick").values(), *logits("plain").values(), atol=1e-4)
@@ -220,15 +222,13 @@ def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, dat
 
 
 def test_gpt2_reads_the_end_of_a_pair_whatever_is_beside_it(tiny):
-    classifier = PretrainedClassifier(tiny("gpt2"), ["a", "b"], None)
+    classifier = PretrainedClassifier(tiny("gpt2"), THREE, None)
     model = classifier.new_model(0, last_use=True)
 
     def first_row(*pairs):
-        (part,) = Collator(Route.PLAIN, 1000, "cpu")(classifier.encode([Example(0, b, 0, a) for a, b in pairs]))[
-            "parts"
-        ]
-        assert part.ids[0].count(classifier.tokenizer.eos_token_id) == 1
-        return model(**forward.padded(part.ids, part.types, model.config.pad_token_id, "cpu")).logits[0]
+        ids, types = ids_and_types(classifier.tokenise(pairs))
+        assert ids[0].count(classifier.tokenizer.eos_token_id) == 1
+        return model(**forward.padded(ids, types, model.config.pad_token_id, "cpu")).logits[0]
 
     alone = first_row(("The film", "was great"))
     torch.testing.assert_close(
@@ -236,3 +236,12 @@ def test_gpt2_reads_the_end_of_a_pair_whatever_is_beside_it(tiny):
     )
     assert not torch.allclose(first_row(("The film", "was awful")), alone)
     assert not torch.allclose(first_row(("The", " filmwas great")), alone)
+
+
+@pytest.mark.parametrize("family", PACKED_FAMILIES)
+def test_the_middle_layers_are_the_plain_models_hidden_states(tiny, family):
+    ids = [row.ids for row in PretrainedClassifier(tiny(family), THREE, None).tokenise(texts_of(examples(False)))]
+    base = AutoModel.from_pretrained(tiny(family))
+    alone = [base(torch.tensor([row]), output_hidden_states=True).hidden_states for row in ids]
+    expected = [torch.cat([states[layer][0] for states in alone]) for layer in (1, -1)]
+    torch.testing.assert_close(forward.layer_states(base, ids, None, 1, [1], False), expected, atol=1e-4, rtol=1e-4)

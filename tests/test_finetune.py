@@ -14,15 +14,18 @@ from sklearn.metrics import f1_score
 from transformers import AutoModelForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
 from augcheck.data.corpus import Example
+from augcheck.data.target import Target
 from augcheck.errors import UserError
-from augcheck.learners import patience
-from augcheck.learners.finetune import protocol, train
-from augcheck.learners.finetune.arguments import TRAINER_DEFAULTS
-from augcheck.learners.finetune.batches import Collator, Route
+from augcheck.learners.finetune import lengths, patience
+from augcheck.learners.finetune.arguments import trainer_defaults
+from augcheck.learners.finetune.batches import Collator, Route, labelled
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
 from augcheck.learners.finetune.stopping import StopAtBest
 from augcheck.learners.finetune.trainer import PartsTrainer
+from augcheck.learners.learner import texts_of
 from augcheck.nn import hardware
+
+TWO = Target(["neg", "pos"])
 
 
 def test_bert_tiny_learns_real_sentiment_and_the_stored_scores_are_right(call):
@@ -62,7 +65,7 @@ def test_the_seed_decides_the_result_and_a_finished_run_is_reused(call, tiny, da
 
 
 def test_each_seed_draws_its_own_head_on_the_same_body(tiny):
-    classifier = PretrainedClassifier(tiny("roberta"), ["a", "b"], None)
+    classifier = PretrainedClassifier(tiny("roberta"), TWO, None)
     one, two, again = (
         classifier.new_model(seed, last).state_dict() for seed, last in [(1, False), (2, False), (1, True)]
     )
@@ -76,18 +79,18 @@ def test_each_seed_draws_its_own_head_on_the_same_body(tiny):
 def test_only_copies_of_a_runs_own_rows_are_trained_on(call, tiny, monkeypatch):
     data = "--train_file", write_csv("f.csv", [("text", "label"), *reviews(143)])
     call("run_augment", *data, "--method", "copy", "--num_copies", 4)
-    seen, real_train = [], train.train
+    seen, real_train = [], patience.train
 
-    def spy(training, *args, **options):
-        seen.append([sorted(example.text for example in stage) for stage in training.stages])
-        return real_train(training, *args, **options)
+    def spy(model, stage, *args):
+        seen.append(sorted(row["input_ids"] for row in stage.rows))
+        return real_train(model, stage, *args)
 
     monkeypatch.setattr(patience, "train", spy)
     flags = *data, "--model", tiny("bert"), "--train_fraction", 0.1, "--seed", 3, "--num_train_epochs", 1
     for strategy in [], ["--augmented_data", "aug/copy"], ["--stage1_data", "aug/copy"]:
         call("run_finetune", *flags, *strategy)
-    (own,), one_step, two_step = seen
-    assert len(own) in (9, 10, 11) and one_step == [sorted(own * 5)] and two_step == [sorted(own * 4), own]
+    own, one_step, *two_step = seen
+    assert len(own) == 10 and one_step == sorted(own * 5) and two_step == [sorted(own * 4), own]
 
 
 @pytest.fixture
@@ -112,10 +115,11 @@ class Snapshots(TrainerCallback):
 
 def scripted(folder, scores, stock=False, least_steps=0, **flags):
     """Train with these validation scores. Returns the model, its weights after each epoch, and the trainer."""
-    classifier = PretrainedClassifier(folder, ["a", "b"], None)
-    rows = classifier.encode([Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))])
+    classifier = PretrainedClassifier(folder, TWO, None)
+    examples = [Example(i, text, i % 2) for i, (text, _) in enumerate(reviews(8))]
+    rows = labelled(classifier.tokenise(texts_of(examples)), examples)
     model, snapshots, remaining = classifier.new_model(0, last_use=True), Snapshots(), iter(scores)
-    defaults = TRAINER_DEFAULTS | {
+    defaults = trainer_defaults("patience") | {
         "save_strategy": "no",
         "remove_unused_columns": False,
         "use_cpu": True,
@@ -130,11 +134,10 @@ def scripted(folder, scores, stock=False, least_steps=0, **flags):
         options |= {"processing_class": classifier.tokenizer, "callbacks": [snapshots]}
         trainer = Trainer(model, train_dataset=rows, eval_dataset=rows, **options)
     else:
-        callbacks = [StopAtBest(3, least_steps, [0, 1], lambda entry: None), snapshots]
+        callbacks = [StopAtBest(3, least_steps, TWO.guesser([0, 1]), lambda entry: None), snapshots]
         trainer = PartsTrainer(
             model,
-            Collator(Route.PLAIN, 1000, "cpu"),
-            classifier.tokenizer,
+            Collator(Route.PLAIN, 1000, "cpu", TWO, classifier.tokenizer),
             train_dataset=rows,
             eval_dataset=rows,
             callbacks=callbacks,
@@ -182,7 +185,7 @@ def test_a_small_file_gets_enough_steps_unless_epochs_are_given(call, tiny):
     call(*flags, "--output_dir", "chosen")
     call(*flags, "--output_dir", "given", "--num_train_epochs", 20)
     (chosen,), (given,) = runs("chosen").values(), runs("given").values()
-    assert given["epochs"] == 20 and 2 * chosen["epochs"] >= protocol.LEAST_STEPS
+    assert given["epochs"] == 20 and 2 * chosen["epochs"] >= lengths.LEAST_STEPS
     assert chosen["history"][0][-1]["train_loss"] < 0.5 * given["history"][0][-1]["train_loss"]
 
 
@@ -252,7 +255,7 @@ def test_long_texts_are_counted_and_extra_metrics_added(call, tiny):
         "errors.py",
     ).out
     (results,) = runs().values()
-    assert "all 128 tokens that the model reads" in out and results["rows_at_max_length"] == 1
+    assert "whose end it has not seen: 1." in out and results["rows_at_max_length"] == 1
     assert (
         results["test_errors"] == round((1 - results["test_accuracy"]) * results["test_rows"])
         and results["test_f1"] >= 0
@@ -313,7 +316,7 @@ def test_two_processes_give_one_result_with_every_test_row_once(call, tiny):
     texts = [tested[index][0] for index in stored["source_index"]]
     assert len(texts) % 2 and results["test_rows"] == len(set(texts)) == len(texts) and results["test_f1"] > 0.8
     # The first process's weights give the second's predictions too, so both steps kept the two in step.
-    classifier = PretrainedClassifier(f"results/runs/{name}/model", ["neg", "pos"], None)
+    classifier = PretrainedClassifier(f"results/runs/{name}/model", TWO, None)
     inputs = classifier.tokenizer(texts, padding=True, return_tensors="pt")
     np.testing.assert_allclose(
         classifier.new_model(0, True)(**inputs).logits.detach(), list(stored["logits"]), atol=1e-4

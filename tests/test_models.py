@@ -13,12 +13,15 @@ from datasets import load_from_disk
 from helpers import ENV, reviews, runs, write_csv
 from tiny_models import CLASSIFIER_FAMILIES
 
-from augcheck.data.corpus import Example
+from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.target import Target
 from augcheck.errors import UserError
-from augcheck.learners.finetune import train
+from augcheck.learners.build import build_learner
 from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
-from augcheck.nn import budgets, forward, hardware
+from augcheck.learners.learner import Context, TrainingRows, texts_of
+from augcheck.learners.spec import resolve_learner
+from augcheck.nn import budgets, forward
 from augcheck.nn.loading import load_classifier_tokenizer, require_readable
 
 
@@ -30,38 +33,40 @@ def examples(count, seed=0, pairs=False):
     ]
 
 
-def trained(folder, rows, test, epochs, precision="fp32"):
-    classifier = PretrainedClassifier(folder, ["neg", "pos"], None)
-    hyper = Hyperparameters(learning_rate=3e-3, num_train_epochs=epochs)
-    flags = {"per_device_train_batch_size": 16}
-    training = train.Training([rows], rows[:20], test, 1, 1, hyper, flags, Path("logs"), "run")
-    return classifier, train.train(training, classifier, hardware.detect(precision, True), lambda line: None, True)
+def trained(folder, rows, epochs, precision="fp32"):
+    hyper = Hyperparameters(learning_rate=3e-3, num_train_epochs=epochs, precision=precision)
+    spec = resolve_learner(folder, hyper, {"per_device_train_batch_size": 16, "use_cpu": True})
+    corpus = Corpus("c", Columns("text", "label"), Target(["neg", "pos"]), rows, [], [])
+    learner = build_learner(spec, Context(corpus, Path("results"), lambda line: None, single_use=True))
+    return learner.fit(TrainingRows(rows, validation=rows[:20]), seed=1)
 
 
 @pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
 def test_a_pair_model_learns_and_pipeline_gives_its_predictions_row_by_row(tiny, family):
     test = examples(30, seed=1, pairs=True)
     test[0] = test[0]._replace(text=test[0].text + " </s> [SEP] <pad>")
-    classifier, outcome = trained(tiny(family), examples(160, pairs=True), test, epochs=12)
-    assert outcome.results["test_accuracy"] > 0.8
-    classifier.save(outcome.model, Path("saved"))
+    classifier = trained(tiny(family), examples(160, pairs=True), epochs=12)
+    logits = classifier.scores(texts_of(test))
+    assert np.mean(logits.argmax(1) == [row.label for row in test]) > 0.8
+    classifier.save(Path("saved"))
     pipeline = tf.pipeline("text-classification", "saved", device="cpu", top_k=None, function_to_apply="none")
     for batch_size in 1, 8:
         answers = pipeline([{"text": e.first, "text_pair": e.text} for e in test[1:]], batch_size=batch_size)
         scores = [[entry["score"] for entry in sorted(answer, key=lambda entry: entry["label"])] for answer in answers]
-        np.testing.assert_allclose(scores, outcome.logits[1:], atol=1e-4)
+        np.testing.assert_allclose(scores, logits[1:], atol=1e-4)
 
 
 @pytest.mark.parametrize("family", CLASSIFIER_FAMILIES)
 def test_a_run_in_bf16_stays_near_one_in_float32(tiny, family):
-    full, half = (trained(tiny(family), examples(16), examples(8, 1), 1, name)[1] for name in ("fp32", "bf16"))
-    assert 0 < np.abs(full.logits - half.logits).max() < 0.2
+    test = texts_of(examples(8, 1))
+    full, half = (trained(tiny(family), examples(16), 1, name).scores(test) for name in ("fp32", "bf16"))
+    assert 0 < np.abs(full - half).max() < 0.2
 
 
-def test_a_final_model_needs_no_test_rows_and_takes_ordinary_inputs(tiny):
-    classifier, outcome = trained(tiny("bert"), examples(32), [], epochs=1)
-    assert outcome.logits.shape == (0, 2) and "test_f1" not in outcome.results and not outcome.results["flags"]
-    assert outcome.model(**classifier.tokenizer("fine", return_tensors="pt")).logits.shape == (1, 2)
+def test_a_trained_model_takes_ordinary_inputs(tiny):
+    classifier = trained(tiny("bert"), examples(32), epochs=1)
+    inputs = load_classifier_tokenizer(tiny("bert"))("fine", return_tensors="pt")
+    assert not classifier.facts["flags"] and classifier.model(**inputs).logits.shape == (1, 2)
 
 
 def test_a_saved_gpt2_tokenizer_parts_pairs_by_itself(tiny):
@@ -73,7 +78,7 @@ def test_a_saved_gpt2_tokenizer_parts_pairs_by_itself(tiny):
 
 @pytest.mark.parametrize(("family", "layer"), [("t5", "classification_head.out_proj"), ("modernbert", "classifier")])
 def test_a_new_head_starts_as_the_models_own_does(tiny, family, layer):
-    classifier = PretrainedClassifier(tiny(family), [str(label) for label in range(200)], None)
+    classifier = PretrainedClassifier(tiny(family), Target([str(label) for label in range(200)]), None)
     own = tf.AutoModelForSequenceClassification.from_config(classifier.config).get_submodule(layer).weight
     one, two = (classifier.new_model(seed, False).get_submodule(layer).weight for seed in (1, 2))
     assert one.std().item() == pytest.approx(own.std().item(), rel=0.05) and not torch.equal(one, two)
@@ -81,18 +86,19 @@ def test_a_new_head_starts_as_the_models_own_does(tiny, family, layer):
 
 @pytest.mark.parametrize("family", ["distilbert", "roberta", "gpt2"])
 def test_an_existing_head_is_matched_by_name_or_made_anew(tiny, family):
-    old = PretrainedClassifier(tiny(family), ["POSITIVE", "NEGATIVE"], None)
+    old = PretrainedClassifier(tiny(family), Target(["POSITIVE", "NEGATIVE"]), None)
     model = old.new_model(0, True).eval()
-    old.save(model, Path("tuned"))
+    model.save_pretrained("tuned")
+    old.tokenizer.save_pretrained("tuned")
     inputs = old.tokenizer("The soup was fine", return_tensors="pt")
     assert not old.notes
 
-    same = PretrainedClassifier("tuned", ["negative", "positive"], None)
+    same = PretrainedClassifier("tuned", Target(["negative", "positive"]), None)
     torch.testing.assert_close(same.new_model(1, True)(**inputs).logits, model(**inputs).logits.flip(1))
     assert "kept, matched by name" in same.notes[0]
 
     for labels in ["ham", "spam"], ["a", "b", "c"]:
-        other = PretrainedClassifier("tuned", labels, None)
+        other = PretrainedClassifier("tuned", Target(labels), None)
         assert not torch.allclose(*(other.new_model(seed, False)(**inputs).logits for seed in (1, 2)))
         assert "other classes (POSITIVE, NEGATIVE). A new head is made" in other.notes[0]
 

@@ -57,13 +57,13 @@ def test_each_method_has_a_folder_of_its_own():
         ("eda(num_copies=2)+copy(num_copies=3)", "Give it once"),
         ("all+eda", "one step of several"),
         ("label_names", "arm of `augcheck`"),
-        ("eda+pseudo_label", "arm of `augcheck`"),
+        ("eda+pseudo_label", "pseudo_label cannot be one step of several"),
         ("file:my rows.csv", "run_finetune.py --augmented_data my rows.csv"),
     ],
 )
 def test_a_wrong_method_is_explained(spec, message):
     with pytest.raises(UserError, match=message):
-        registry.resolve([spec])
+        registry.resolve_writers([spec])
 
 
 def test_what_a_method_says_about_itself(monkeypatch):
@@ -75,7 +75,6 @@ def test_what_a_method_says_about_itself(monkeypatch):
     assert [spec for spec in fixed + random if method(spec).is_random(options)] == random
     assert method("back_translation+eda").models(options) == ["facebook/wmt19-en-de", "facebook/wmt19-de-en"]
     assert method("word_deletion+eda").english and not method("word_deletion+aeda").english
-    assert (method("eda+copy").default_rate, method("copy").default_rate) == (0.1, None)
     assert method("eda+copy").with_settings(rate=0.2, filter=True) == method("eda(rate=0.2)+copy(filter=true)")
     assert len(registry.resolve(["all(num_copies=2)"])) == 12
 

@@ -1,16 +1,21 @@
 """Intervals, bounds and correlations are right, and claim no more than the runs show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import simulation
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from augcheck.data.target import Target
 from augcheck.evaluation.correlation import pearson, spearman
-from augcheck.evaluation.intervals import differences
+from augcheck.evaluation.intervals import differences, f1_interval
 from augcheck.evaluation.samples import Observation
 from augcheck.evaluation.scores import beats_guessing, influence, scores
 from augcheck.evaluation.selection import score_after_choosing
+
+THREE = Target(["a", "b", "c"])
 
 
 def at_most_one_in_twenty(share, studies):
@@ -60,8 +65,9 @@ def test_a_noisy_arm_neither_borrows_the_others_calm_nor_widens_their_intervals(
 
 def observed(labels, predicted, groups=None, folds=5):
     groups = np.arange(len(labels)) if groups is None else groups
-    f1 = scores(labels, predicted, None)["f1"]
-    return {1: Observation.of_predictions(f1, labels, predicted, None, groups, groups % folds)}
+    return {
+        1: simulation.run_of(labels, predicted, groups=groups, folds=groups % folds, is_fine_tuned=True).observation
+    }
 
 
 def two_classifiers(rows, mended):
@@ -91,27 +97,75 @@ def test_agreeing_on_a_few_rows_does_not_rule_out_every_gain():
     assert found.delta == 0 and 0.02 < found.gain_at_most < 0.03
 
 
+def test_the_bound_allows_for_a_rare_class_that_the_baseline_never_finds():
+    assert simulation.rare_class_errors(200) <= 0.05
+
+
+def test_a_few_large_groups_can_decide_if_their_rows_err_apart():
+    rng, labels = np.random.default_rng(0), np.arange(6000) % 2
+    baseline = np.where(rng.random(6000) < 0.85, labels, 1 - labels)
+    arm, groups = np.where(rng.random(6000) < 0.01, 1 - baseline, baseline), np.arange(6000) // 200
+    (found,) = differences(observed(labels, baseline, groups), [observed(labels, arm, groups)], 1)
+    assert found.gain_at_most < 0.005
+
+
+def test_two_seeds_that_disagree_by_three_points_get_an_interval_of_about_that_size():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    baseline = np.where(rng.random(400) < 0.8, labels, 1 - labels)
+    seeds = {1: np.where(np.arange(400) < 40, labels, baseline), 2: np.where(np.arange(400) < 6, 1 - labels, baseline)}
+    arm = {seed: observed(labels, predicted, folds=1)[1] for seed, predicted in seeds.items()}
+    (found,) = differences(dict.fromkeys(seeds, observed(labels, baseline, folds=1)[1]), [arm], 12)
+    assert found.verdict == "unclear" and found.gain_at_most < 0.1
+
+
+def test_more_rows_never_give_a_vaguer_answer_though_only_one_fold_is_tested():
+    def bound(rows, folds):
+        rng, labels = np.random.default_rng(0), np.arange(rows) % 2
+        baseline = np.where(rng.random(rows) < 0.85, labels, 1 - labels)
+        runs = [
+            simulation.run_of(labels, predicted, folds=np.arange(rows) % folds).observation
+            for predicted in (baseline, np.where(rng.random(rows) < 0.03, rng.integers(2, size=rows), baseline))
+        ]
+        found = differences({1: runs[0]}, [{1: runs[1]}], 12)[0]
+        return found.gain_at_most - found.delta
+
+    assert bound(10_000, 1) < bound(2_000, 2) < bound(500, 5)
+
+
+def test_the_interval_of_an_f1_covers_the_true_one():
+    rng, labels = np.random.default_rng(0), np.repeat(range(3), [200, 90, 10])
+
+    def guessed(labels):
+        return observed(labels, np.where(rng.random(len(labels)) < 0.75, labels, rng.choice(labels, len(labels))))
+
+    truth = guessed(np.repeat(labels, 200))[1].f1
+    intervals = [f1_interval(guessed(labels)) for _ in range(200)]
+    assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.92
+
+
 @pytest.mark.parametrize("positive", [None, 1])
 def test_f1_is_scikit_learns_and_its_variance_agrees_with_a_bootstrap(positive):
     rng = np.random.default_rng(0)
     labels = rng.choice(3, 600, p=[0.6, 0.3, 0.1])
     predicted = np.where(rng.random(600) < 0.7, labels, rng.integers(3, size=600))
     expected = f1_score(labels, predicted, labels=[positive] if positive else None, average="macro")
-    assert scores(labels, predicted, positive)["f1"] == pytest.approx(expected)
-    resampled = [scores(labels[rows], predicted[rows], positive)["f1"] for rows in rng.integers(600, size=(600, 600))]
-    assert np.square(influence(labels, predicted, positive)).sum() ** 0.5 == pytest.approx(np.std(resampled), rel=0.1)
+    target = replace(THREE, positive=positive)
+    assert scores(target, labels, predicted)["f1"] == pytest.approx(expected)
+    resampled = [scores(target, labels[rows], predicted[rows])["f1"] for rows in rng.integers(600, size=(600, 600))]
+    effects = influence(target.scored(target.counts(labels, predicted))).mean(1)
+    assert np.square(effects).sum() ** 0.5 == pytest.approx(np.std(resampled), rel=0.1)
 
 
 def test_macro_f1_averages_the_classes_of_the_split():
-    assert scores(np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1]), None)["f1"] == pytest.approx((2 / 3 + 1) / 2)
+    assert scores(THREE, np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1]))["f1"] == pytest.approx((2 / 3 + 1) / 2)
 
 
 def test_a_guesser_is_told_from_a_classifier_even_among_unequal_classes():
     rng, rows = np.random.default_rng(0), np.arange(300)
     labels = rng.choice(3, 300, p=[0.8, 0.15, 0.05])
-    assert np.mean([beats_guessing(labels, rng.permutation(labels), rows) for _ in range(300)]) < 0.03
-    assert not beats_guessing(labels, np.zeros(300, int), rows)
-    assert beats_guessing(labels, np.where(rng.random(300) < 0.6, labels, 0), rows)
+    assert np.mean([beats_guessing(THREE.counts(labels, rng.permutation(labels)), rows) for _ in range(300)]) < 0.03
+    assert not beats_guessing(THREE.counts(labels, np.zeros(300, int)), rows)
+    assert beats_guessing(THREE.counts(labels, np.where(rng.random(300) < 0.6, labels, 0)), rows)
 
 
 def test_the_winner_among_equals_is_not_flattered_and_a_clear_winner_keeps_its_score():

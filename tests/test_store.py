@@ -139,7 +139,8 @@ def test_extending_a_set_keeps_notes_and_maps_none_of_its_files():
 
 def test_a_format_1_set_serves_the_file_that_it_was_made_from(format1):
     old = AugmentedSet(Path("study/aug/word_deletion"))
-    rows = [row._replace(group="g") for row in format1.train if row.source_index in old.covered]
+    format1 = replace(format1, train=[row._replace(group="g") for row in format1.train])
+    rows = [row for row in format1.train if row.source_index in old.covered]
     assert old.copies_of(rows, format1) == [row._replace(text=text) for row, text in zip(rows, old.texts, strict=True)]
     with pytest.raises(UserError, match=r"Run run_augment\.py on it"):
         old.copies_of([row for row in format1.train if row.source_index not in old.covered], format1)

@@ -15,6 +15,11 @@ def unpack(version):
         archive.extractall(filter="data")
 
 
+def scored(rows):
+    """A name may have gained its version, in brackets."""
+    return {tuple(cell.partition(" [")[0] for cell in row.values())[:7] for row in rows}
+
+
 @pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
 def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, version):
     unpack(version)
@@ -27,7 +32,7 @@ def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, versi
     call("augcheck", "--recipe", "recipe.yaml", "--seeds", 2)
     assert before.items() < runs("study/results").items() and {row["seeds"] for row in verdicts().values()} == {"2"}
     call("run_correlate", "--results_dir", "study/results")
-    assert {row["f1"] for row in scores} <= {row["f1"] for row in read_csv("report/scores.csv")}
+    assert scored(scores) <= scored(read_csv("report/scores.csv"))
 
 
 def test_a_format_1_set_can_still_be_trained_on_and_outlives_its_remaking(call):
@@ -46,7 +51,25 @@ def test_a_format_1_study_runs_though_a_methods_defaults_have_changed(call):
     assert len(load_from_disk(next(Path("study/aug/.earlier").iterdir()))) == 70
 
 
-def test_a_format_2_model_still_predicts(call):
-    unpack(2)
+@pytest.mark.parametrize("version", range(2, store.FORMAT_VERSION + 1))
+def test_a_stored_studys_model_still_predicts(call, version):
+    unpack(version)
     call("augcheck", "predict", "--input_file", "reviews.csv", "--output_file", "out.csv")
     assert all(row["prediction"] == row["label"] for row in read_csv("out.csv"))
+
+
+@pytest.mark.parametrize("texts", ["single", "pairs"])
+@pytest.mark.parametrize("kind", ["tfidf", "frozen", "two_frozen", "steps", "patience", "format_1"])
+def test_each_kind_of_saved_model_predicts_as_its_release_did(call, kind, texts):
+    unpack("2_models")
+    model, flags = Path(texts, "patience" if kind == "format_1" else kind), []
+    if kind == "format_1":  # the same files, without a manifest
+        (model / store.MANIFEST).unlink()
+        flags = ["--text_column", "text1", "--text_pair_column", "text2"] if texts == "pairs" else []
+    call(
+        "augcheck", "predict", "--model", model, "--input_file", f"{texts}/new.csv", "--output_file", "out.csv", *flags
+    )
+    now, then = read_csv("out.csv"), read_csv(f"{model}.csv")
+    assert [row["prediction"] for row in now] == [row["prediction"] for row in then]
+    confidences = ([float(row["confidence"]) for row in rows] for rows in (now, then))
+    assert next(confidences) == pytest.approx(next(confidences), abs=1e-4)

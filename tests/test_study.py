@@ -2,10 +2,12 @@
 
 import json
 import re
+import shlex
 import signal
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from datasets import load_from_disk
 from helpers import (
@@ -22,11 +24,15 @@ from helpers import (
     wait_for,
 )
 
+from augcheck import api
+from augcheck.data.arguments import DataArguments
+from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.load import load_corpus
+from augcheck.data.splits import Splitter
 from augcheck.data.target import Target
 from augcheck.errors import UserError
 from augcheck.io import store
 from augcheck.study import arguments, defaults
-from augcheck.study.costs import Speed
 
 THAI = {"good": ["อาหารอร่อยมาก", "พนักงานใจดี", "วิวสวยที่สุด"], "bad": ["ห้องพักสกปรก", "รอนานเกินไป", "ราคาแพงและเสียงดัง"]}
 
@@ -92,17 +98,14 @@ def test_a_script_without_spaces_gets_no_method_that_edits_words(call):
     assert "Language: th" in out and "multilingual" in out and "Methods: char_substitution, label_names" in out
 
 
-def test_slower_hardware_or_longer_texts_get_smaller_defaults():
-    from augcheck.data.corpus import Columns, Corpus, Example
-
-    def chosen(words, precision, first=None):
+def test_longer_texts_get_smaller_encoders_and_pairs_a_model_that_reads_both():
+    def chosen(words, first=None):
         rows = [Example(index, "word " * words, index % 2, first) for index in range(500)]
         corpus = Corpus("c", Columns("text", "label", first), Target(["a", "b"]), rows, [], [])
-        values = defaults.choose_defaults(arguments.from_flags([]), [corpus], True, False, Speed.of_cpu(precision, 2))
-        return "mpnet" in values["model"][1], values["trained_layers"]
+        return defaults.choose_defaults(arguments.from_flags([]), [corpus], True, False)["model"]
 
-    assert chosen(5, "fp32") == chosen(19, "bf16") == (True, None)
-    assert chosen(19, "fp32") == (False, 3) and chosen(19, "fp32", "first") == (False, None)
+    assert f"layers:{defaults.MPNET}" in chosen(19) and chosen(19)[-1] == defaults.MINILM
+    assert defaults.MPNET not in " ".join(chosen(100)) and chosen(19, "first")[-1] == defaults.PAIR_MODEL
 
 
 def test_flags_override_a_recipe_whose_values_stay_as_typed():
@@ -131,7 +134,7 @@ def test_a_race_ends_with_an_answer_a_model_and_its_rows_and_a_second_command_do
     call("augcheck", "predict", "--input_file", outside, "--output_file", "out.csv")
     assert sum(row["prediction"] == row["label"] for row in read_csv("out.csv")) / 300 > answer()["f1"] - 0.03
     design = json.loads(Path("study/study.json").read_text())
-    assert [len(entrant["arms"]) for entrant in design["entrants"]] == [2, 2, 4] and design["folds"] == 3
+    assert [len(learner["arms"]) for learner in design["learners"]] == [2, 2, 4] and design["folds"] == 3
     before = stamps() | stamps("best/**/*.*")
     call("augcheck", *race)
     assert stamps() | stamps("best/**/*.*") == before
@@ -139,7 +142,7 @@ def test_a_race_ends_with_an_answer_a_model_and_its_rows_and_a_second_command_do
 
 def test_out_of_time_a_race_still_makes_one_comparison_and_then_goes_on_to_the_same_end(call, race):
     call("augcheck", *race, "--output_dir", "calm")
-    assert "add --time_budget 1 or more" in call("augcheck", *race, "--time_budget", 0.001).out
+    assert "--time_budget 1\n" in call("augcheck", *race, "--time_budget", 0.001).out
     assert {model for model, _, _ in verdicts()} == {"tfidf"} and answer()["gain_at_most"] is not None
     assert "Not run at all" in Path("study/report/report.md").read_text() and Path("study/best/model").is_dir()
     call("augcheck", *race)
@@ -185,7 +188,9 @@ def test_a_script_repeats_a_studys_run_bit_for_bit(call, tiny, data, kind):
     )
     strategy = "1-step" if kind in ("tfidf", "frozen") else "2-step"
     call("augcheck", *flags, "--method", "word_deletion", "--strategy", strategy, "--seeds", 2, "--metrics", "bleu")
-    assert len(load_from_disk("study/aug/word_deletion")) <= 60
+    splits = Splitter(load_corpus(DataArguments(train_file=data[1]))).splits(2, 1, 0.3, kind == "patience")
+    trained_on = {row.source_index for split in splits for row in split.train}
+    assert set(load_from_disk("study/aug/word_deletion")["source_index"]) == trained_on
 
     call("run_augment", *data, "--method", "word_deletion", "--seed", 1)
     arm = "--augmented_data" if strategy == "1-step" else "--stage1_data"
@@ -197,12 +202,86 @@ def test_a_script_repeats_a_studys_run_bit_for_bit(call, tiny, data, kind):
     call("run_finetune", *flags, "--seed", 9, arm, "study/aug/word_deletion", fails="covers only some")
 
 
-def test_a_flag_that_needs_trainer_brings_the_papers_protocol_and_its_control(call, tiny, data):
-    flags = "augcheck", *data, "--model", tiny("bert"), "--method", "aeda", "--optim", "sgd", "--seeds", 5, "--dry_run"
-    out = call(*flags).out
-    assert "because --optim needs it" in out and "Methods: copy, aeda" in out and "25 runs" in out
+def test_the_papers_protocol_brings_its_control(call, tiny, data):
+    flags = "augcheck", *data, "--model", tiny("bert"), "--method", "aeda", "--seeds", 5, "--dry_run"
+    out = call(*flags, "--stopping", "patience").out
+    assert "Methods: copy, aeda" in out and "25 runs" in out
     assert re.search(r"trains on 1[34]. rows, stops on .. and tests on ..\.", out)
-    call(*flags, "--stopping", "steps", fails="goes with --stopping patience")
+    call(*flags, "--eval_steps", 5, fails="goes with --stopping patience")
+    call(*flags, "--push_to_hub", fails="hf upload")
+
+
+def test_a_flag_of_trainers_does_what_it_says_and_leaves_the_protocol(call, tiny, data):
+    flags = "augcheck", *data, "--model", tiny("bert"), "--method", "none", "--seeds", 1, "--folds", 2, "--max_steps", 3
+    plain = call(*flags, "--output_dir", "plain").out
+    assert call(*flags, "--optim", "sgd").out.partition("Time")[0] == plain.partition("Time")[0]
+    assert [results["steps"] for results in runs("study/results").values()] == [3, 3]
+    assert not set(map(repr, logits("study/results").values())) & set(map(repr, logits("plain/results").values()))
+
+
+@pytest.mark.parametrize("with_test_file", [False, True])
+def test_a_blend_is_saved_whole_and_is_calibrated(call, cheap, tiny, with_test_file):
+    models = "--model", "tfidf", f"layers:{tiny('bert')}", f"frozen:{tiny('bert')}", tiny("bert"), "--blend"
+    outside = topics(300, seed=1, vocabulary=40)
+    test_file = ["--test_file", labelled_file("t.csv", outside)] if with_test_file else []
+    out = call("augcheck", *cheap, *models, *test_file, "--max_steps", 3, "--folds", 3, "--min_gain", 10).out
+    assert "A first classifier is in" in out and answer()["model"] == "blend" and answer()["members"]["tfidf"] > 0.5
+    assert answer()["methods_covered"] == ["word_deletion"] and answer()["decision"] == "do_not_augment"
+    model, (texts, labels) = api.load("study/best/model"), zip(*outside, strict=True)
+    accuracy = np.mean(np.array(model.predict(texts)) == labels)
+    assert answer()["f1_interval"][0] < accuracy < answer()["f1_interval"][1]
+    assert model.predict_proba(texts).max(1).mean() == pytest.approx(accuracy, abs=0.08)
+    call("run_correlate", "--results_dir", "study/results")
+    assert json.loads(Path("report/answer.json").read_text())[-1] == answer()
+
+
+def test_flipped_labels_are_listed_with_their_lines_and_texts(call, cheap):
+    rows = reviews(200)
+    for row in 10, 50, 120:
+        rows[row] = rows[row][0], {"pos": "neg", "neg": "pos"}[rows[row][1]]
+    labelled_file("topics.csv", rows)
+    assert "only the baseline was run" in call("augcheck", *cheap, "--method", "none").out
+    listed = {(int(row["line"]), row["text"], row["label"]) for row in read_csv("study/report/label_errors.csv")}
+    assert listed == {(row + 2, *rows[row]) for row in (10, 50, 120)}
+
+
+@pytest.mark.parametrize("setting", [("--rate", 0.3), ("--augment_seed", 7)])
+def test_a_try_with_another_setting_counts_as_tried(call, cheap, setting):
+    call("augcheck", *cheap, "--seeds", 1, *setting)
+    call("augcheck", *cheap, "--seeds", 1, "--overwrite")
+    call("augcheck", *cheap, "--seeds", 1, "--output_dir", "first")
+    (again,), (first,) = verdicts().values(), verdicts("first").values()
+    assert again["delta"] == first["delta"] and float(again["ci_high"]) > float(first["ci_high"])
+
+
+def test_another_file_does_not_replace_a_study_and_an_input_is_never_written(call, cheap):
+    call("augcheck", *cheap, "--seeds", 1)
+    before, other = stamps("**/*.*"), labelled_file("other.csv", reviews(80))
+    call("augcheck", *cheap, "--train_file", other, "--method", "aeda", fails="holds a study of other data")
+    call("augcheck", *cheap, "--train_file", "study/best/train.csv", "--overwrite", fails="this study writes")
+    assert stamps("**/*.*") == before
+
+
+def test_an_overwrite_that_fails_leaves_no_old_answer_as_if_it_were_current(call, cheap, monkeypatch):
+    call("augcheck", *cheap, "--seeds", 1)
+    labelled_file("topics.csv", reviews(80))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "write_table", lambda *_: Path("/dev/full").write_text("x"))
+        call("augcheck", *cheap, "--seeds", 1, "--overwrite", fails="The disk is full")
+    predict = "augcheck", "predict", "--input_file", "topics.csv", "--output_file", "out.csv"
+    call(*predict, fails="study/previous/best/model")
+    call(*predict, "--model", "study/previous/best/model")
+    assert not Path("study/report/answer.json").exists() and answer("study/previous")["f1"]
+
+
+def test_the_printed_command_goes_on_with_a_study_that_overwrote_another(call, race):
+    call("augcheck", *race, "--model", "tfidf", "--seeds", 1)
+    labelled_file("topics.csv", topics(150, seed=1, vocabulary=40))
+    out = call("augcheck", *race, "--overwrite", "--time_budget", 0.001, "--min_gain", 0.1).out
+    (command,) = re.findall(r"^  augcheck (.*)", out, re.MULTILINE)
+    before = runs("study/results")
+    call("augcheck", *shlex.split(command))
+    assert before.items() < runs("study/results").items()
 
 
 def test_more_seeds_or_methods_run_only_what_is_new_and_a_dropped_method_still_counts(call, cheap):

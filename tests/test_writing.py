@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
+from helpers import finish, labelled_file, reviews, start
 
 from augcheck.errors import UserError
 from augcheck.io.writing import check_writable, write_table
@@ -58,3 +59,12 @@ def test_a_path_that_cannot_be_written_is_named(path, message):
     Path("file").touch()
     with pytest.raises(UserError, match=message):
         check_writable(Path(path))
+
+
+@pytest.mark.parametrize("rows", [20, 5000])
+def test_a_sheet_on_a_full_disk_gives_one_line(call, data, rows):
+    call("run_finetune", *data, "--model", "tfidf", "--save_model")
+    command = "augcheck predict --model results/runs/*/model --input_file new.csv --output_file out.xlsx"
+    labelled_file("new.csv", reviews(rows))
+    output = finish(start("bash", "-c", f"ulimit -f 2; {command}"), status=1)
+    assert output.count("\n") == 1 and not Path("out.xlsx").exists(), output

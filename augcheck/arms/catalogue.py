@@ -43,7 +43,7 @@ def _named_models(arguments: Arguments) -> list[str]:
 @dataclass(frozen=True)
 class Entry:
     name: str
-    builder: Callable[..., Editor | Writer]
+    builder: Callable[..., Editor | Writer] | None  # None for an arm whose rows each run gets anew: see sources.py
     description: str
     needs: str = "nothing"
     rate: float | None = None  # the default; None if the method has no rate
@@ -232,4 +232,18 @@ _OTHERS = [
         shows_other_rows=True,
     ),
 ]
-METHODS = {entry.name: entry for entry in [*PAPER, *_OTHERS, NLPAUG, FUNCTION]}
+LABEL_NAMES, PSEUDO_LABEL, FILE_PREFIX = "label_names", "pseudo_label", "file:"
+FILE = Entry("file:rows.csv", None, "Labelled rows of your own, from anywhere.", english=False)
+_PER_RUN = [
+    Entry(
+        LABEL_NAMES,
+        None,
+        "Adds each class's name as a row.",
+        "classes with names, or --label_descriptions",
+        english=False,
+    ),
+    Entry(
+        PSEUDO_LABEL, None, "Adds the unlabelled texts that a classifier is sure of.", "--unlabeled_file", english=False
+    ),
+]
+METHODS = {entry.name: entry for entry in [*PAPER, *_OTHERS, NLPAUG, FUNCTION, *_PER_RUN, FILE]}

@@ -51,6 +51,7 @@ class Step:
         arguments = self.arguments(options)
         if self.entry in (catalogue.FUNCTION, catalogue.NLPAUG):
             arguments["name"] = self.name
+        assert self.entry.builder is not None
         built = self.entry.builder(**arguments)
         return built if isinstance(built, writers.Writer) else writers.from_editor(built)
 
@@ -74,6 +75,10 @@ class Method:
         return "+".join([*spelled, _spell(last.name, dict(last.settings) | shared)])
 
     @property
+    def makes_a_set(self) -> bool:
+        return self.steps[0].entry.builder is not None
+
+    @property
     def english(self) -> bool:
         """Whether the method works on English text only."""
         return any(step.entry.english for step in self.steps)
@@ -81,11 +86,6 @@ class Method:
     @property
     def rows_per_second(self) -> float:
         return 1 / math.fsum(1 / step.entry.rows_per_second for step in self.steps)
-
-    @property
-    def default_rate(self) -> float | None:
-        """The built-in rate of the last step that has one: the rate that `with_settings` would replace."""
-        return next((step.entry.rate for step in reversed(self.steps) if step.entry.rate is not None), None)
 
     def copies(self, options: MethodOptions) -> int:
         """How many times the method is applied to each source row."""
@@ -114,16 +114,17 @@ class Method:
     def with_settings(self, **settings: Any) -> Method:
         """The method with these settings. One that belongs to a step goes to the last step that takes it."""
         steps, shared = list(self.steps), {}
+        shareable = SHARED_SETTINGS if self.makes_a_set else SHARED_SETTINGS[1:]
         for name, value in settings.items():
             takers = [position for position, step in enumerate(steps) if name in step.settable]
-            if name in SHARED_SETTINGS:
+            if name in shareable:
                 shared[name] = _checked(self.name, name, value)
             elif takers:
                 step = steps[takers[-1]]
                 own = dict(step.settings) | {name: _checked(self.name, name, value)}
                 steps[takers[-1]] = replace(step, settings=tuple((k, own[k]) for k in step.settable if k in own))
             else:
-                known = dict.fromkeys([*(key for step in steps for key in step.settable), *SHARED_SETTINGS])
+                known = dict.fromkeys([*(key for step in steps for key in step.settable), *shareable])
                 raise UserError(f"{self.name} has no setting {name!r}. It takes: {', '.join(known)}.")
         return replace(self, steps=tuple(steps), **shared)
 

@@ -13,9 +13,10 @@ from augcheck.data.corpus import Corpus
 from augcheck.errors import UserError, require, unknown
 from augcheck.nn.loading import read_config
 
-__all__ = ["METHODS", "Method", "listing", "precheck", "resolve"]
-
 _STEP = re.compile(r"(?P<name>[\w.:-]+)\s*(?:\((?P<settings>[^()]*)\))?")
+_FILE = re.compile(
+    r"(?P<name>file:.+?)(?:\((?P<settings>(?:\s*\w+\s*=[^(),]*,?)+)\))?", re.DOTALL
+)  # a path may hold anything
 _PLUS_OUTSIDE_BRACKETS = re.compile(r"\+(?![^()]*\))")
 
 
@@ -24,7 +25,8 @@ def resolve(names: Sequence[str]) -> list[Method]:
     require(names, "Name a --method, or all. See --list_methods.")
     chosen: list[Method] = []
     for spec in names:
-        steps = [_parse_step(text.strip(), spec) for text in _PLUS_OUTSIDE_BRACKETS.split(spec)]
+        texts = [spec] if spec.startswith(catalogue.FILE_PREFIX) else _PLUS_OUTSIDE_BRACKETS.split(spec)
+        steps = [_parse_step(text.strip(), spec) for text in texts]
         if len(steps) == 1 and steps[0][0] == "all":
             chosen += [_combine([(entry.name, steps[0][1])], spec) for entry in catalogue.PAPER]
         else:
@@ -32,14 +34,21 @@ def resolve(names: Sequence[str]) -> list[Method]:
     return list(dict.fromkeys(chosen))
 
 
+def resolve_writers(names: Sequence[str]) -> list[Method]:
+    """The same, for a command that writes sets."""
+    methods = resolve(names)
+    for method in methods:
+        require(
+            method.makes_a_set,
+            f"{method.name} is an arm of `augcheck`, and writes no set. Give it to `augcheck --method`, or for one "
+            f"run use run_finetune.py --augmented_data {method.name.removeprefix(catalogue.FILE_PREFIX)}.",
+        )
+    return methods
+
+
 def _parse_step(text: str, spec: str) -> tuple[str, dict[str, str]]:
     """The name of one step, and the settings in its brackets."""
-    if text.startswith("file:"):
-        raise UserError(
-            f"{text} is an arm of `augcheck`, not a method that makes rows. To train on such a file once, "
-            f"use run_finetune.py --augmented_data {text.removeprefix('file:')}."
-        )
-    match = _STEP.fullmatch(text)
+    match = _FILE.fullmatch(text) or _STEP.fullmatch(text)
     if not match:
         raise UserError(
             f"Cannot read the method {spec!r}. Write it like 'eda(rate=0.05,num_copies=4)' or "
@@ -64,15 +73,15 @@ def _combine(parsed: Sequence[tuple[str, dict[str, str]]], spec: str) -> Method:
         for key in settings.keys() & SHARED_SETTINGS:
             require(key not in shared, f"In {spec}, {key} holds for all the steps together. Give it once.")
             shared[key] = settings[key]
+    for step in steps if len(steps) > 1 else ():
+        require(step.entry.builder, f"In {spec}, {step.name} cannot be one step of several. Name it alone.")
     return Method(tuple(steps)).with_settings(**shared)
 
 
 def _entry(name: str, spec: str) -> catalogue.Entry:
     require(name != "all", f"In {spec}, all cannot be one step of several. Name a method.")
-    require(
-        name not in ("label_names", "pseudo_label"),
-        f"{name} is an arm of `augcheck`, which makes its rows anew for each run. Use: augcheck --method {name}",
-    )
+    if name.startswith(catalogue.FILE_PREFIX):
+        return catalogue.FILE
     if ":" in name:
         return catalogue.NLPAUG if name.startswith("nlpaug:") else catalogue.FUNCTION
     if name not in METHODS:
@@ -94,10 +103,11 @@ def precheck(method: Method, options: MethodOptions, corpus: Corpus | None = Non
             step.build(options)
 
 
-def listing() -> str:
+def overview() -> str:
     lines = []
     for entry in METHODS.values():
         language = " English only." if entry.english else ""
-        lines += [f"{entry.name:22} {entry.description}", f"{'':22} Needs {entry.needs}.{language}"]
+        use = "" if entry.builder else " An arm of `augcheck` only."
+        lines += [f"{entry.name:22} {entry.description}", f"{'':22} Needs {entry.needs}.{language}{use}"]
     lines += ["", "A method takes settings, and + chains methods: 'eda(rate=0.05,num_copies=4)' 'eda+word_deletion'"]
     return "\n".join(lines)

@@ -1,7 +1,6 @@
 """An augmented set on disk, as the later stages read it."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from augcheck.arms.added import Added, usable
 from augcheck.data.corpus import Corpus, Example
-from augcheck.data.labels import class_finder
 from augcheck.errors import UserError, brief, require
 from augcheck.io import store
 
@@ -92,13 +91,12 @@ class AugmentedSet:
             training <= self.covered or is_mostly_covered,
             f"{self.folder} covers only some of this run's rows. Run run_augment.py on it to add the rest.",
         )
-        find_class = class_finder(corpus.target)
-        usable = defaultdict(list)
-        for index, text, name, shown in zip(self.indices, self.texts, self.label_names, self.shown, strict=True):
-            if training.issuperset(shown):
-                usable[index].append((text, find_class(name) or 0))
+        return usable(self._added(corpus), examples)
+
+    def _added(self, corpus: Corpus) -> list[Added]:
+        """A copy has its source row's label, which `is_from` has shown to be the stored one."""
+        source = {row.source_index: row for row in corpus.train}
+        copies = zip(self.indices, self.texts, self.shown, strict=True)
         return [
-            example._replace(text=text, label=label)
-            for example in examples
-            for text, label in usable[example.source_index]
+            Added(source[index]._replace(text=text), tuple(shown)) for index, text, shown in copies if index in source
         ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from augcheck.data import annotations, provenance
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
-from augcheck.errors import UserError, require, some
+from augcheck.errors import UserError, listing, require
 from augcheck.io import limits
 from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table, key
@@ -49,7 +49,7 @@ def choose(table: Table, args: DataArguments) -> Columns:
     text, first = _choose_texts(table, args, [label, group, *from_tool])
     if label is None and from_tool:
         require(
-            len(from_tool) == 1, f"{table.name} answers several questions ({some(from_tool)}). Give --label_column."
+            len(from_tool) == 1, f"{table.name} answers several questions ({listing(from_tool)}). Give --label_column."
         )
         label = from_tool[0]
     if label is None:
@@ -169,7 +169,7 @@ def read_texts(table: Table, column: str, ignored: Collection[int] = ()) -> list
 
 
 def _listing(table: Table) -> str:
-    listed = some([f"{name[:40]!r} (as in {cell_text(own[0])[:20]!r})" for name, own in table.columns.items()], 30)
+    listed = listing([f"{name[:40]!r} (as in {cell_text(own[0])[:20]!r})" for name, own in table.columns.items()], 30)
     if len(table.columns) == 1 and table.unit == "line":
         return f"It has one column only, {listed}. If a character parts its columns, give that as --delimiter."
     if not table.has_header:

@@ -15,7 +15,7 @@ from augcheck.data.labels import identity
 from augcheck.data.near_copies import text_key
 from augcheck.data.target import Target
 from augcheck.data.tasks import load_task
-from augcheck.errors import UserError, require, some
+from augcheck.errors import UserError, listing, require
 from augcheck.io import tables
 from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table
@@ -150,8 +150,8 @@ def examples(
 def _refuse_unseen(table: Table, rows: list[int], labelled: Mapping[int, Any], names: list[str]) -> None:
     table.refuse(
         rows,
-        f"no training row has the label {some(sorted({repr(labelled[row]) for row in rows}))}. "
-        f"Mend or remove those rows. The training labels are: {some(names)}.",
+        f"no training row has the label {listing(sorted({repr(labelled[row]) for row in rows}))}. "
+        f"Mend or remove those rows. The training labels are: {listing(names)}.",
     )
 
 
@@ -186,7 +186,7 @@ def _held_out_columns(table: Table, corpus: Corpus, group: str | None) -> Column
     """Return the training columns as a held-out table spells them, or None if it has no labels."""
     text, label, first = map(table.find, corpus.columns)
     if text is None or (corpus.columns.first and first is None):
-        raise UserError(f"{table.name} lacks the training data's text columns. It has: {some(list(table.columns))}.")
+        raise UserError(f"{table.name} lacks the training data's text columns. It has: {listing(list(table.columns))}.")
     if label is None and len(from_tool := annotations.label_columns(table)) == 1:
         label = from_tool[0]
     find_class = labels.class_finder(corpus.target)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import text_key
-from augcheck.errors import require, some
+from augcheck.errors import listing, require
 
 SPLITS_VERSION = 1  # raise it with any change that moves a row to another split and keeps the corpus's fingerprint
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
@@ -123,7 +123,7 @@ class Splitter:
         if corpus.validation and not first.validation:
             lines.append("Nothing stops early, so the validation rows are not used in the comparison.")
         if unscored := sorted({row.label for row in self.source} - {row.label for row in tested}):
-            listed = some([repr(corpus.target.names[label]) for label in unscored])
+            listed = listing([repr(corpus.target.names[label]) for label in unscored])
             lines.append(f"Trained on but not scored, as no test row has that class: {listed}.")
         return lines
 

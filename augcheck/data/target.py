@@ -19,6 +19,24 @@ class Counts(NamedTuple):
     false: np.ndarray  # it was given the class wrongly
     missed: np.ndarray  # it has the class, and was not given it
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many rows have each class."""
+        return (self.true + self.missed).sum(0)
+
+    def of_classes(self, chosen: np.ndarray | list[int]) -> Counts:
+        return Counts(*(counts[:, chosen] for counts in self))
+
+    def of_present_classes(self) -> Counts:
+        return self.of_classes(self.sizes > 0)
+
+
+class Guesser(NamedTuple):
+    """How well a classifier does that knows only how often each class occurs."""
+
+    macro_f1: float
+    loss: float
+
 
 @dataclass(frozen=True)
 class Target:
@@ -46,6 +64,10 @@ class Target:
         """The label as its source stores it, which augmented sets follow."""
         return label if self.is_class_label else self.value(label)
 
+    def array(self, labels: Sequence[Label]) -> np.ndarray:
+        """The labels in the form that `decide` gives."""
+        return np.asarray(labels, np.int16)
+
     def indicators(self, labels: Sequence[Label] | np.ndarray) -> np.ndarray:
         """Whether each row has each class."""
         return np.asarray(labels, int)[:, None] == np.arange(len(self))
@@ -62,6 +84,46 @@ class Target:
         has, given = self.indicators(labels), self.indicators(predicted)
         return Counts(has & given, given & ~has, has & ~given)
 
-    def loss(self, scores: torch.Tensor, labels: torch.Tensor, smoothing: float = 0.0) -> torch.Tensor:
+    def scored(self, counts: Counts) -> Counts:
+        """The counts of the classes whose mean F1 is the score."""
+        return counts.of_present_classes() if self.positive is None else counts.of_classes([self.positive])
+
+    @property
+    def chance(self) -> float:
+        """The probability of a class when nothing is known."""
+        return 1 / len(self)
+
+    def log_loss(self, scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Each row's, given the probability that it should give to each class."""
+        return np.logaddexp.reduce(scores, axis=1) - (wanted * scores).sum(1)
+
+    def class_weights(self, labels: Sequence[Label]) -> np.ndarray:
+        """Weights under which every class that has a row counts equally, and the mean row counts once."""
+        sizes = np.bincount(labels, minlength=len(self))
+        return len(labels) / np.count_nonzero(sizes) / np.maximum(sizes, 1)
+
+    def row_weights(self, labels: Sequence[Label], class_weights: np.ndarray) -> np.ndarray:
+        return class_weights[list(labels)]
+
+    def choices(self, labels: Sequence[Label]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The separate choices that a classifier makes: the classes of each, and each row's answer. Here it is one."""
+        return [(np.unique(labels), np.asarray(labels))]
+
+    def tensor(self, labels: Sequence[Label]) -> torch.Tensor:
+        """The labels as `loss` takes them."""
+        return torch.tensor(labels)
+
+    def loss(
+        self, scores: torch.Tensor, labels: torch.Tensor, smoothing: float = 0.0, class_weights: Any = None
+    ) -> torch.Tensor:
         """Each row's training loss."""
-        return torch.nn.functional.cross_entropy(scores, labels, reduction="none", label_smoothing=smoothing)
+        losses = torch.nn.functional.cross_entropy(scores, labels, reduction="none", label_smoothing=smoothing)
+        return losses if class_weights is None else losses * class_weights[labels]
+
+    def are_alike(self, labels: torch.Tensor) -> torch.Tensor:
+        """For every two rows, whether they have the same label."""
+        return labels[:, None] == labels
+
+    def guesser(self, labels: Sequence[Label]) -> Guesser:
+        shares = np.unique(labels, return_counts=True)[1] / len(labels)
+        return Guesser(1 / len(shares), float(-shares @ np.log(shares)))

@@ -1,16 +1,14 @@
-"""A closer look at the test rows: each class's F1, a class that decides the interval, and likely label errors."""
+"""A closer look at the test rows: each class's F1, and a class that decides an interval."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from augcheck.evaluation.evidence import Predictions
-from augcheck.evaluation.scores import class_f1, influence
-from augcheck.evaluation.verdicts import ArmResult, Comparison, Question, Runs
+from augcheck.data.target import Counts
+from augcheck.evaluation.comparisons import ArmResult, Comparison, Runs
+from augcheck.evaluation.samples import UNSEEN_DISAGREEMENTS
+from augcheck.evaluation.scores import class_f1, influence, row_worth
 
-_MOST_SUSPECTS = 20
 _HANDFUL = 30  # rows
 
 
@@ -23,37 +21,26 @@ class ClassResult:
     mistaken_for: str  # the class that its rows are most often given instead, if any
 
 
-@dataclass
-class Suspect:
-    source_index: int
-    text: str
-    label: str
-    predicted: str
-
-
-def _predictions(runs: Runs) -> list[Predictions]:
-    return [run.predictions for run in runs.values() if run.predictions]
+def _pooled(runs: Runs) -> Counts:
+    return Counts(
+        *map(np.concatenate, zip(*(run.predictions.counts for run in runs.values() if run.predictions), strict=True))
+    )
 
 
 def class_results(comparison: Comparison) -> list[ClassResult]:
     """Worst class first."""
-    baseline, winner = _predictions(comparison.baseline), comparison.winner()
-    if not baseline:
+    first = next((run.predictions for run in comparison.baseline.values() if run.predictions), None)
+    if first is None:
         return []
-
-    def pooled(runs: list[Predictions]) -> tuple[np.ndarray, np.ndarray]:
-        return np.concatenate([run.labels for run in runs]), np.concatenate([run.predicted for run in runs])
-
-    labels, predicted = pooled(baseline)
-    f1 = class_f1(labels, predicted)
-    with_winner = class_f1(*pooled(_predictions(winner.runs))) if winner else None
-    names, results = baseline[0].label_names, []
-    for label, rows in enumerate(np.bincount(baseline[0].labels)):
+    counts, winner = _pooled(comparison.baseline), comparison.winner()
+    f1, with_winner = class_f1(counts), class_f1(_pooled(winner.runs)) if winner else None
+    names, results = first.target.names, []
+    for index, rows in enumerate(first.counts.sizes):
         if rows:
-            wrong = predicted[(labels == label) & (predicted != label)]
-            mistaken_for = names[np.bincount(wrong).argmax()] if len(wrong) else ""
-            other = None if with_winner is None else float(with_winner[label])
-            results.append(ClassResult(names[label], int(rows), float(f1[label]), other, mistaken_for))
+            given = counts.false[counts.missed[:, index]].sum(0)
+            mistaken_for = names[given.argmax()] if given.any() else ""
+            other = None if with_winner is None else float(with_winner[index])
+            results.append(ClassResult(names[index], int(rows), float(f1[index]), other, mistaken_for))
     return sorted(results, key=lambda result: result.f1)
 
 
@@ -64,33 +51,19 @@ def deciding_class(comparison: Comparison, result: ArmResult) -> tuple[str, int]
         for seed, run in result.runs.items()
         if (baseline := comparison.baseline.get(seed)) and run.predictions and baseline.predictions
     ]
-    if not pairs or pairs[0][0].positive is not None:
+    if not pairs:
         return None
-    sizes = np.bincount(pairs[0][0].labels)
-    variances = np.zeros(len(sizes))
-    for label in np.flatnonzero(sizes).tolist():
-        effects = [influence(a.labels, a.predicted, label) - influence(b.labels, b.predicted, label) for a, b in pairs]
-        variances[label] = np.square(np.mean(effects, axis=0)).sum() + 2 / sizes[label] ** 2
+    target, counts = pairs[0][1].target, pairs[0][1].counts
+    scored = target.scored(counts)
+    if len(scored.sizes) == 1:
+        return None
+    effects = np.mean(
+        [influence(target.scored(a.counts)) - influence(target.scored(b.counts)) for a, b in pairs], axis=0
+    )
+    variances, worth = np.square(effects / len(scored.sizes)).sum(0), row_worth(scored)
+    variances[worth.argmax()] += UNSEEN_DISAGREEMENTS * worth.max() ** 2
     worst = int(variances.argmax())
-    is_rare = sizes[worst] <= _HANDFUL and sizes[worst] < sizes.max() / 3
-    if is_rare and variances[worst] > variances.sum() / 2:
-        return pairs[0][0].label_names[worst], int(sizes[worst])
+    rows = int(scored.sizes[worst])
+    if rows <= _HANDFUL and rows < scored.sizes.max() / 3 and variances[worst] > variances.sum() / 2:
+        return target.names[np.flatnonzero(counts.sizes)[worst]], rows
     return None
-
-
-def likely_label_errors(question: Question, texts: Mapping[int, str]) -> list[Suspect]:
-    """The rows that every baseline which learned gets wrong in every run, those with the least support first."""
-    learned = [comparison for comparison in question.comparisons if not comparison.failure]
-    runs = [run for comparison in learned for run in _predictions(comparison.baseline) if run.support is not None]
-    if not runs:
-        return []
-    first = runs[0]
-    runs = [run for run in runs if np.array_equal(run.source_index, first.source_index)]
-    always_wrong = np.flatnonzero(np.all([run.predicted != run.labels for run in runs], axis=0))
-    support = np.mean([run.support for run in runs if run.support is not None], axis=0)
-    suspects = []
-    for row in sorted(always_wrong, key=lambda row: support[row])[:_MOST_SUSPECTS]:
-        ((predicted, _),) = Counter(int(run.predicted[row]) for run in runs).most_common(1)
-        index, names = int(first.source_index[row]), first.label_names
-        suspects.append(Suspect(index, texts.get(index, ""), names[first.labels[row]], names[predicted]))
-    return suspects

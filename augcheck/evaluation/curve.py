@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from augcheck.arms.arm import BASELINE_ARM
-from augcheck.evaluation.evidence import Run
-from augcheck.evaluation.verdicts import Comparison, mean_f1
+from augcheck.evaluation.comparisons import Comparison
+from augcheck.evaluation.runs import Run
 
 
 @dataclass
@@ -37,8 +37,11 @@ class Curve:
         return math.expm1(exponent) if exponent < math.log(8) else None
 
 
-def learning_curve(comparison: Comparison, runs: Iterable[Run]) -> Curve | None:
-    """From this model's baselines at any fraction, each paired by seed with the comparison's own."""
+def learning_curve(comparison: Comparison, runs: Iterable[Run], f1: float) -> Curve | None:
+    """From this model's baselines at any fraction, each paired by seed with the comparison's own.
+
+    The curve is laid through `f1`, which lets one member stand in for a blend.
+    """
     by_fraction = defaultdict(list)
     for run in runs:
         is_same = (run.task, run.model, run.arm) == (comparison.task, comparison.model, BASELINE_ARM)
@@ -46,7 +49,7 @@ def learning_curve(comparison: Comparison, runs: Iterable[Run]) -> Curve | None:
             by_fraction[run.fraction].append(run)
     if len(by_fraction) < 2 or comparison.failure:
         return None
-    f1, points = mean_f1(comparison.baseline), {}
+    points = {}
     for fraction, own in sorted(by_fraction.items()):
         change = np.mean([run.f1 - comparison.baseline[run.seed].f1 for run in own])
         points[float(own[0].rows or fraction)] = f1 + float(change)

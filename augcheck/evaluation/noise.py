@@ -16,6 +16,8 @@ _OUTLIER_LEVEL = 0.002
 _SUSPECT_LEVEL = 0.04
 # With fewer degrees of freedom of its own, a noisy arm too often looks like the others.
 _FEWEST_DEGREES_TO_SHARE = 4
+# The rows that change from seed to seed also tell how noisy an arm is, so two seeds show more than two scores would.
+_DEGREES_FROM_ROWS = 4
 _SMALLEST_DEVIATION = 0.001  # in F1: a few scores that happen to move in step prove no more than this
 
 
@@ -66,8 +68,8 @@ def estimate_noise(baseline: Sample, arms: Sequence[Sample], contrasts: Sequence
     for number, own in enumerate(contrasts, 1):
         factor = _ratio(own.scatter, own.expected_scatter)
         alone = Noise(factor, own.degrees)
-        if not own.degrees:
-            noises.append(None)
+        if not own.degrees:  # without training noise, the rows that an arm changes are all the noise there is
+            noises.append(None if own.has_training_noise else Noise(own.churn, math.inf))
             continue
         if 0 not in members or number not in members:
             estimate = Noise(max(factor, shared), own.degrees)
@@ -82,12 +84,12 @@ def estimate_noise(baseline: Sample, arms: Sequence[Sample], contrasts: Sequence
 
         if not own.has_predictions:
             noises.append(Noise(max(estimate.variance, _SMALLEST_DEVIATION**2), estimate.degrees))
-        elif estimate.degrees < _FEWEST_DEGREES_TO_SHARE and own.degrees == own.seeds - 1:
+        elif own.has_training_noise and estimate.degrees < _FEWEST_DEGREES_TO_SHARE and own.degrees == own.seeds - 1:
             # So few seeds on one split cannot show that the churn is all the noise there is.
-            noises.append(Noise(max(estimate.variance, 1) * own.churn, estimate.degrees))
+            noises.append(Noise(max(estimate.variance, 1) * own.churn, _DEGREES_FROM_ROWS))
         else:
             floored = _at_least(1, math.inf, estimate)
-            noises.append(Noise(floored.variance * own.churn, floored.degrees))
+            noises.append(Noise(floored.variance * own.churn, max(floored.degrees, _DEGREES_FROM_ROWS)))
     return noises
 
 

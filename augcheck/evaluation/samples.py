@@ -1,36 +1,61 @@
 """An arm's results as arrays, and the paired difference between two arms."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from augcheck.evaluation.scores import influence, row_worth
+from augcheck.data.target import Counts
+from augcheck.evaluation.scores import class_f1, influence, row_worth
+
+# Two classifiers that agree on every tested row may still differ on others, as if they had differed on this many.
+UNSEEN_DISAGREEMENTS = 2.0
+# A class of n rows errs more when the tested row is missing from it, by up to about this over n² of its errors.
+_WEAKENING = 3.0
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One seed's score. A group of near-copies is one unit of evidence, so effects are summed within groups."""
+    """One seed's score. A group of rows is one unit of evidence, so effects are summed within groups."""
 
     f1: float
     effects: np.ndarray | None = None  # each group's first-order effect on F1; None for a score without predictions
     fold_effects: np.ndarray | None = None  # the same, summed by fold
-    unit_variance: float = 0.0  # what one typical group adds to a variance if two arms disagree on it
+    unseen_variance: float = 0.0  # what the unseen disagreements add to a variance
+    weakening: float = 0.0  # how much F1 small classes lose by being tested on their own rows
+    has_training_noise: bool = True
+    is_on_a_test_file: bool = False
 
     @classmethod
-    def of_predictions(
+    def of_counts(
         cls,
         f1: float,
-        labels: np.ndarray,
-        predictions: np.ndarray,
-        positive: int | None,
+        counts: Counts,
         groups: np.ndarray,
         folds: np.ndarray,
+        has_training_noise: bool = True,
+        is_on_a_test_file: bool = False,
     ) -> Observation:
         """`groups` and `folds` number the rows' groups and folds from 0, without gaps."""
-        effects = influence(labels, predictions, positive)
-        worth = np.bincount(groups, row_worth(labels, positive))
-        return cls(f1, np.bincount(groups, effects), np.bincount(folds, effects), float(np.mean(worth**2)))
+        by_row = influence(counts).mean(1)
+        by_group = np.bincount(groups, by_row)
+        # An unseen disagreement may be on a row of the rarest class, and on as many rows as err together in a group.
+        together = len(groups) / len(by_group)
+        if (counts.false + counts.missed).any():
+            together = np.clip(by_group @ by_group / max(by_row @ by_row, 1e-18), 1, together)
+        unseen_variance = UNSEEN_DISAGREEMENTS * float(row_worth(counts, 3 * together).max() * together) ** 2
+        groups_by_class = [len(np.unique(groups[has])) for has in (counts.true | counts.missed).T]
+        weakening = _WEAKENING * float(np.mean((1 - class_f1(counts)) / np.maximum(groups_by_class, 2) ** 2))
+        return cls(
+            f1,
+            by_group,
+            np.bincount(folds, by_row),
+            unseen_variance,
+            0.0 if is_on_a_test_file else weakening,
+            has_training_noise,
+            is_on_a_test_file,
+        )
 
 
 Sample = Mapping[int, Observation]  # an arm's results, by seed
@@ -53,6 +78,9 @@ class Contrast:
     expected_scatter: float
     degrees: int  # of freedom in `scatter`
     has_predictions: bool
+    has_training_noise: bool = True
+    groups: float = math.inf  # the units of evidence among the test rows
+    weakening: float = 0.0  # the reference's, which an arm may merely make up for
 
 
 def contrast(arm: Sample, reference: Sample) -> Contrast | None:
@@ -77,6 +105,17 @@ def contrast(arm: Sample, reference: Sample) -> Contrast | None:
             scatter += float(np.var(a.fold_effects - b.fold_effects)) * folds
             expected += float(own @ own) * (folds - 1) / folds
             degrees += folds - 1
-    # Two arms that agree on every tested row may still differ on rare ones. Two imagined disagreements allow for it.
-    row_variance = max(0.0, total - churn / seeds) + 2 * pairs[0][0].unit_variance
-    return Contrast(seeds, delta, row_variance, churn, scatter, expected, degrees, has_predictions=True)
+    row_variance = max(0.0, total - churn / seeds) + float(np.mean([b.unseen_variance for _, b in pairs]))
+    return Contrast(
+        seeds,
+        delta,
+        row_variance,
+        churn,
+        scatter,
+        expected,
+        degrees,
+        has_predictions=True,
+        has_training_noise=pairs[0][0].has_training_noise,
+        groups=effects.shape[1],
+        weakening=float(np.mean([b.weakening for _, b in pairs])),
+    )

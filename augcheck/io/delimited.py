@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from augcheck.errors import UserError, require, some
+from augcheck.errors import UserError, listing, require
 from augcheck.io import headers, limits
 from augcheck.io.cells import from_csv_cell, to_csv_cell
 from augcheck.io.headers import TITLE_ROWS, Layout, Record, filled
@@ -44,7 +44,7 @@ def read(name: str, text: str, layout: Layout) -> Table:
         _refuse_split_texts(table, header, records, delimiter)
         if joined := _joined_rows(records, delimiter):
             table.notes.append(
-                f"{name}, line {some(joined)}: read as one quoted text, though each of its lines looks like a row. "
+                f"{name}, line {listing(joined)}: read as one quoted text, though each of its lines looks like a row. "
                 f"If they are rows, a stray quotation mark joins them. {_QUOTING_ADVICE}"
             )
     return table

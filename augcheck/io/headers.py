@@ -7,7 +7,7 @@ from itertools import islice
 from statistics import mode
 from typing import Any
 
-from augcheck.errors import UserError, require, some
+from augcheck.errors import UserError, listing, require
 from augcheck.io import limits
 from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table, key
@@ -46,7 +46,7 @@ def to_table(name: str, records: list[Record], layout: Layout, unit: str) -> tup
     first_line, first = rows[start]
     header, notes = first if has_header else [], []
     if start:
-        notes.append(f"{name}: skipped above the table: {unit} {some([line for line, _ in rows[:start]])}.")
+        notes.append(f"{name}: skipped above the table: {unit} {listing([line for line, _ in rows[:start]])}.")
     if has_header and not layout.header and not layout.count_names(header):
         notes.append(f"{name}: took {unit} {first_line} as the header. If it is a row, give --header no.")
     if not has_header and layout.header is None and not layout.labelled:
@@ -57,7 +57,7 @@ def to_table(name: str, records: list[Record], layout: Layout, unit: str) -> tup
         last = next(line for line, cells in reversed(records) if filled(cells) or cells == [""])
         body = [record for record in records if above < record[0] <= last]
     elif len(header) > 1 and (repeats := [line for line, cells in body if cells == header]):
-        notes.append(f"{name}: skipped the header's repeat in {unit} {some(repeats)}.")
+        notes.append(f"{name}: skipped the header's repeat in {unit} {listing(repeats)}.")
         body = [record for record in body if record[1] != header]
 
     titles = filled(header)
@@ -82,7 +82,7 @@ def _find_start(name: str, rows: list[Record], layout: Layout, unit: str) -> tup
     named = max(range(len(top)), key=lambda index: (is_sure[index], names[index]))
 
     def unclear(index: int) -> UserError:
-        shown = some([repr(cell[:30]) for cell in top[index].values()], 4)
+        shown = listing([repr(cell[:30]) for cell in top[index].values()], 4)
         return UserError(
             f"{name}, {unit} {rows[index][0]}: cannot tell whether {shown} is a header or a row. "
             "Give --header yes or --header no, and remove any title above the table."

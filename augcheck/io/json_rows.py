@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from augcheck.errors import UserError, brief, require, some
+from augcheck.errors import UserError, brief, listing, require
 from augcheck.io import limits
 from augcheck.io.headers import Layout
 from augcheck.io.tables import Table, key
@@ -72,10 +72,10 @@ def _rows_of_document(document: Any, name: str, names: set[str]) -> list[Any]:
     one_length = len(set(map(len, lists.values()))) == 1
     if one_length and len(tables) < len(lists) and (not tables or any(key(title) == "text" for title in lists)):
         return [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
-    require(len(tables) < 2, f"{name} has several lists of rows ({some(tables)}). Save each in a file of its own.")
+    require(len(tables) < 2, f"{name} has several lists of rows ({listing(tables)}). Save each in a file of its own.")
     require(
         tables or len(lists) < 2,
-        f"{name} has columns of different lengths: {some([f'{title} ({len(v)})' for title, v in lists.items()])}.",
+        f"{name} has columns of different lengths: {listing([f'{title} ({len(v)})' for title, v in lists.items()])}.",
     )
     return lists[tables[0]] if tables else [document]  # table, or rows under any key
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import openpyxl
 
-from augcheck.errors import UserError, brief, require, some
+from augcheck.errors import UserError, brief, listing, require
 from augcheck.io import headers, limits
 from augcheck.io.cells import Formula, from_xlsx_cell
 from augcheck.io.headers import Layout, Record, filled
@@ -27,10 +27,10 @@ def read(file: str, layout: Layout) -> Table:
     ranks = {title: rank for title, records in sheets.items() if (rank := _rank(records, layout))}
     require(ranks, f"{file} has no rows.")
     best = [title for title in ranks if ranks[title] == max(ranks.values())]
-    require(len(best) == 1, f"{file} has several sheets with data ({some(best)}). Save one on its own.")
+    require(len(best) == 1, f"{file} has several sheets with data ({listing(best)}). Save one on its own.")
     table, _ = headers.to_table(file, sheets[best[0]], layout, "row")
     if others := [repr(title) for title in ranks if title not in best]:
-        table.notes.append(f"{file}: read the sheet {best[0]!r}, and not {some(others)}.")
+        table.notes.append(f"{file}: read the sheet {best[0]!r}, and not {listing(others)}.")
     return table
 
 

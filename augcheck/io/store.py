@@ -24,7 +24,7 @@ from datasets import Dataset
 from filelock import FileLock
 
 from augcheck import __version__
-from augcheck.errors import UserError, brief, require, some
+from augcheck.errors import UserError, brief, listing, require
 
 FORMAT_VERSION = 3
 MANIFEST = "augcheck.json"
@@ -252,7 +252,7 @@ def _require_room(folder: Path, files: list[str]) -> None:
     taken = {name for name in files if os.path.lexists(folder / name)}
     taken |= {parent.as_posix() for name in files for parent in Path(name).parents if (folder / parent).is_file()}
     clashes = sorted(taken - ours)
-    require(not clashes, f"{folder} has its own {some(clashes)}. Move that away, or choose another --output_dir.")
+    require(not clashes, f"{folder} has its own {listing(clashes)}. Move that away, or choose another --output_dir.")
 
 
 def _move_in(folder: Path) -> None:

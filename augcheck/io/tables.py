@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from augcheck.errors import UserError, brief, require, some
+from augcheck.errors import UserError, brief, listing, require
 from augcheck.io import limits
 from augcheck.io.cells import Formula, cell_text, is_binary
 
@@ -32,7 +32,7 @@ class Table:
 
     def where(self, rows: Sequence[int]) -> str:
         unit = self.unit if len(rows) == 1 else f"{self.unit}s"
-        return f"{unit} {some([self.lines[row] for row in rows])}"
+        return f"{unit} {listing([self.lines[row] for row in rows])}"
 
     def refuse(self, rows: Sequence[int], reason: str) -> None:
         if rows:
@@ -43,7 +43,7 @@ class Table:
         if name is None or name in self.columns:
             return name
         matches = [column for column in self.columns if key(column) == key(name)]
-        require(len(matches) < 2, f"{self.name} has several columns called {name!r}: {some(matches)}. Rename one.")
+        require(len(matches) < 2, f"{self.name} has several columns called {name!r}: {listing(matches)}. Rename one.")
         return matches[0] if matches else None
 
     def add(self, title: str, cells: list[Any], position: int) -> None:

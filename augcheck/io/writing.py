@@ -1,18 +1,22 @@
 """Write a table in the format that the file's suffix names."""
 
-__lazy_modules__ = ["openpyxl", "openpyxl.cell", "pyarrow", "pyarrow.parquet"]
+__lazy_modules__ = ["lxml.etree", "openpyxl", "openpyxl.cell", "pyarrow", "pyarrow.parquet"]
 
 import csv
+import errno
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from lxml.etree import SerialisationError
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
@@ -133,6 +137,14 @@ def _write_sheet(columns: _Columns, path: Path) -> None:
         text.data_type = "s"  # openpyxl would store `=1+1` as a formula, and `#N/A` as an error
         return text
 
-    for row in _flat_rows(columns):
-        sheet.append([cell(value) for value in row])
-    book.save(path)
+    packed = BytesIO()  # a zip file that fails on disk fails again, aloud, when it is collected
+    try:
+        for row in _flat_rows(columns):
+            sheet.append([cell(value) for value in row])
+        book.save(packed)
+    except SerialisationError as error:  # lxml's name for a failed write, here to openpyxl's temporary file
+        for _ in range(2):  # its two writers would each fail again too
+            with suppress(Exception):
+                sheet.close()
+        raise OSError(getattr(errno, str(error).removeprefix("IO_"), errno.EIO), "Could not write the sheet") from error
+    path.write_bytes(packed.getvalue())

@@ -1,1 +1,1 @@
-"""The classifiers that a study compares: TF-IDF, a frozen encoder and fine-tuned models, behind one interface."""
+"""Learners turn rows into classifiers: TF-IDF, frozen encoders and fine-tuned models."""

@@ -1,25 +1,26 @@
-"""From a learner's description to the learner. Each is imported only when it is needed, as most bring torch."""
+"""From a learner's description to the learner. Most bring torch, so each is imported when it is first built."""
 
 __lazy_modules__ = [
+    "augcheck.learners.finetune.equal_steps",
+    "augcheck.learners.finetune.patience",
     "augcheck.learners.frozen",
-    "augcheck.learners.patience",
-    "augcheck.learners.steps",
-    "augcheck.learners.tfidf",
 ]
 
+from augcheck.learners.finetune.equal_steps import EqualStepsLearner
+from augcheck.learners.finetune.patience import PatienceLearner
 from augcheck.learners.frozen import FrozenLearner
-from augcheck.learners.interface import Context, Learner
-from augcheck.learners.patience import PatienceLearner
+from augcheck.learners.learner import Context, Learner
 from augcheck.learners.spec import Kind, LearnerSpec
-from augcheck.learners.steps import StepsLearner
 from augcheck.learners.tfidf import TfidfLearner
 
 
 def build_learner(spec: LearnerSpec, context: Context) -> Learner:
-    if spec.kind is Kind.TFIDF:
-        return TfidfLearner(len(context.corpus.target))
-    if spec.kind is Kind.FROZEN:
-        return FrozenLearner(spec, context)
-    if spec.kind is Kind.STEPS:
-        return StepsLearner(spec, context)
-    return PatienceLearner(spec, context)
+    match spec.kind:
+        case Kind.TFIDF:
+            return TfidfLearner(context.corpus.target)
+        case Kind.FROZEN | Kind.LAYERS:
+            return FrozenLearner(spec, context)
+        case Kind.STEPS:
+            return EqualStepsLearner(spec, context)
+        case Kind.PATIENCE:
+            return PatienceLearner(spec, context)

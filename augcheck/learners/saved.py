@@ -1,102 +1,132 @@
-"""A saved classifier, loaded again. Its files are JSON and safetensors, so loading runs no pickled code."""
+"""A classifier on disk. Its files are JSON and safetensors, so loading it runs no pickled code."""
 
 __lazy_modules__ = [
     "augcheck.learners.encoder",
-    "augcheck.learners.frozen",
-    "augcheck.nn.batching",
-    "augcheck.nn.encoding",
-    "augcheck.nn.forward",
+    "augcheck.learners.finetune.pretrained",
     "augcheck.nn.hardware",
-    "augcheck.nn.loading",
-    "transformers",
 ]
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
-from transformers import AutoModelForSequenceClassification
+from safetensors.numpy import load_file, save_file
 
-from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.corpus import Columns
 from augcheck.data.target import Target
 from augcheck.errors import UserError, brief, require
 from augcheck.io import store
-from augcheck.learners.encoder import SentenceEncoder
-from augcheck.learners.frozen import HEAD_FILE, SavedFrozen
-from augcheck.learners.interface import MODEL_KIND
-from augcheck.learners.tfidf import WEIGHTS_FILE, SavedTfidf
-from augcheck.nn.batching import by_length
-from augcheck.nn.encoding import Encoder
-from augcheck.nn.forward import padded
+from augcheck.learners.classifier import Classifier, LinearClassifier, LinearHead, Part, Reader
+from augcheck.learners.embeddings import DIFFERENCE, EMBEDDING, Embeddings
+from augcheck.learners.encoder import load_encoder
+from augcheck.learners.finetune.pretrained import StockClassifier
+from augcheck.learners.tfidf import TERMS, VOCABULARY_FILE, Vocabulary
 from augcheck.nn.hardware import detect
-from augcheck.nn.loading import load_classifier_tokenizer, load_for_inference, window
 
-_ROWS_AT_ONCE = 5_000
-_BATCH_TOKENS = 2048
-Logits = Callable[[Sequence[Example]], np.ndarray]
-
-
-@dataclass(frozen=True)
-class SavedClassifier:
-    target: Target
-    columns: Columns | None  # of the file that it was trained on, if the folder records them
-    logits: Logits
-
-    def probabilities(self, examples: Sequence[Example]) -> np.ndarray:
-        parts = [self.logits(examples[i : i + _ROWS_AT_ONCE]) for i in range(0, len(examples), _ROWS_AT_ONCE)]
-        return softmax(np.concatenate(parts), axis=1) if parts else np.empty((0, len(self.target)))
+KIND = "a classifier"
+NO_MODEL = "no_model"  # in the manifest of the folder above: why a study offers none
+_HEADS_FILE = "heads.safetensors"
+# The layouts of a folder. The first two are those that sentence-transformers and transformers load by themselves.
+_ENCODER_WITH_HEAD, _STOCK, _PARTS = "sentence-transformers", "transformers", "parts"
 
 
-def describe(corpus: Corpus) -> dict[str, object]:
-    """What a model's manifest records, so that it can be applied to another file."""
-    return {"labels": corpus.target.names, "values": corpus.target.values, "columns": list(corpus.columns)}
+def save_classifier(classifier: Classifier, folder: Path, columns: Columns, settings: dict[str, Any]) -> None:
+    target = classifier.target
+    info: dict[str, Any] = {"labels": target.names, "values": target.values, "columns": list(columns)}
+    with store.writing(folder, KIND, settings, info) as draft:
+        if isinstance(classifier, LinearClassifier):
+            info |= _write_parts(classifier, draft)
+        else:
+            assert isinstance(classifier, StockClassifier)
+            classifier.save(draft)
+            info["layout"] = _STOCK
 
 
-def load_classifier(folder: Path, precision: str = "fp32") -> SavedClassifier:
+def _write_parts(classifier: LinearClassifier, folder: Path) -> dict[str, Any]:
+    first, *others = classifier.parts
+    if not others and first.view == EMBEDDING:
+        assert isinstance(first.reader, Embeddings)
+        first.reader.encoder.save(folder, first.head)
+        return {"layout": _ENCODER_WITH_HEAD}
+    listed, arrays = list[dict[str, str]](), {}
+    for number, (reader, parts) in enumerate(classifier.by_reader().items()):
+        reader.save(folder / f"reader{number}")
+        for part in parts:
+            assert part.head is not None
+            arrays[f"{len(listed)}.weight"] = np.ascontiguousarray(part.head.weight, np.float32)
+            arrays[f"{len(listed)}.bias"] = part.head.bias.astype(np.float32)
+            listed.append({"reader": f"reader{number}", "view": part.view})
+    save_file(arrays, folder / _HEADS_FILE)
+    return {"layout": _PARTS, "parts": listed}
+
+
+def load_classifier(folder: Path, precision: str = "fp32") -> Classifier:
     """`folder` is a study's best/model, or the model/ of a run with --save_model."""
     if (folder / "config.json").is_file() and not (folder / store.MANIFEST).exists():
-        names = json.loads((folder / "config.json").read_bytes()).get("id2label")
-        require(names, f"{folder} is a model without a classifier's labels. Name a folder such as study/best/model.")
-        return SavedClassifier(Target([names[str(i)] for i in range(len(names))]), None, _stock_head(folder, precision))
+        return _load_format_1(folder, precision)
+    if not (folder / store.MANIFEST).exists() and (folder.parent / store.MANIFEST).exists():
+        reason = store.read(folder.parent).info.get(NO_MODEL)
+        require(not reason, f"There is no model in {folder}. {reason}")
     require(not (folder / "best/model").is_dir(), f"{folder} is a study. Name its model: {folder / 'best/model'}")
-    info = store.read(folder, MODEL_KIND).info
+    manifest = store.read(folder, KIND)
+    store.verify(folder)
     try:
-        return SavedClassifier(
-            Target(info["labels"], info.get("values", [])), Columns(*info["columns"]), _logits(folder, precision)
-        )
+        target, columns = Target(manifest.info["labels"], manifest.info.get("values", [])), manifest.info["columns"]
+        if manifest.format_version == 2:
+            classifier = _load_format_2(folder, target, Columns(*columns), precision)
+        else:
+            classifier = _load(folder, manifest.info, target, precision)
+        classifier.columns = Columns(*columns)
+        classifier.scores([(classifier.columns.first and "a", "a")])  # fails unless it has a score for each label
     except UserError, MemoryError:
         raise
     except Exception as error:  # safetensors and the model libraries each have their own types
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it and repeat the command.") from error
+    classifier.learned_composed_texts = manifest.format_version > 2
+    return classifier
 
 
-def _logits(folder: Path, precision: str) -> Logits:
-    if (folder / WEIGHTS_FILE).exists():
-        return SavedTfidf(folder)
-    if (folder / "config.json").exists():
-        return _stock_head(folder, precision)
-    if (folder / HEAD_FILE).exists():
-        return SavedFrozen(folder, detect(precision))
-    return SentenceEncoder(str(folder), detect(precision)).embed
+def _load(folder: Path, info: Mapping[str, Any], target: Target, precision: str) -> Classifier:
+    if info["layout"] == _STOCK:
+        return StockClassifier.load(folder, target, detect(precision))
+    if info["layout"] == _ENCODER_WITH_HEAD:
+        return LinearClassifier(target, [Part(_embeddings(folder, precision), EMBEDDING, None)])
+    arrays, parts = load_file(folder / _HEADS_FILE), []
+    readers: dict[str, Reader] = {}
+    for number, listed in enumerate(info["parts"]):
+        name, view = listed["reader"], listed["view"]
+        if name not in readers:
+            readers[name] = Vocabulary.load(folder / name) if view == TERMS else _embeddings(folder / name, precision)
+        parts.append(Part(readers[name], view, LinearHead(arrays[f"{number}.weight"], arrays[f"{number}.bias"])))
+    return LinearClassifier(target, parts)
 
 
-def _stock_head(folder: Path, precision: str) -> Logits:
-    """A model that Trainer fine-tuned."""
-    tokenizer = load_classifier_tokenizer(str(folder))
-    model = load_for_inference(AutoModelForSequenceClassification, str(folder), detect(precision), use_safetensors=True)
-    encode = Encoder(tokenizer, window(tokenizer, model.config))
+def _embeddings(folder: Path, precision: str) -> Embeddings:
+    return Embeddings(load_encoder(str(folder), detect(precision)))
 
-    def logits(examples: Sequence[Example]) -> np.ndarray:
-        rows = encode(examples)
-        result = np.empty((len(rows), model.config.num_labels), np.float32)
-        for batch in by_length([len(row["input_ids"]) for row in rows], _BATCH_TOKENS, padded=True):
-            ids, types = ([rows[i][name] for i in batch] for name in ("input_ids", "token_type_ids"))
-            typed = None if types[0] is None else types
-            inputs = padded(ids, typed, tokenizer.pad_token_id, model.device, tokenizer.padding_side)
-            result[batch] = model(**inputs).logits.float().cpu().numpy()
-        return result
 
-    return logits
+def _load_format_1(folder: Path, precision: str) -> Classifier:
+    """A model that Trainer fine-tuned, without a manifest."""
+    names = json.loads((folder / "config.json").read_bytes()).get("id2label")
+    require(names, f"{folder} is a model without a classifier's labels. Name a folder such as study/best/model.")
+    classifier = StockClassifier.load(folder, Target([names[str(i)] for i in range(len(names))]), detect(precision))
+    classifier.learned_composed_texts = False
+    return classifier
+
+
+def _load_format_2(folder: Path, target: Target, columns: Columns, precision: str) -> Classifier:
+    """Its manifest does not name the layout, which the files show."""
+    if (folder / VOCABULARY_FILE).exists():
+        arrays = load_file(folder / VOCABULARY_FILE)
+        head = LinearHead(arrays["weight"], arrays["bias"])
+        return LinearClassifier(target, [Part(Vocabulary.load(folder), TERMS, head)])
+    if not (folder / "head.safetensors").exists():
+        layout = _STOCK if (folder / "config.json").exists() else _ENCODER_WITH_HEAD
+        return _load(folder, {"layout": layout}, target, precision)
+    view, count = EMBEDDING if columns.first is None else DIFFERENCE, len(list(folder.glob("encoder[0-9]*")))
+    readers = [_embeddings(folder / f"encoder{number}", precision) for number in range(count)]
+    widths = [reader.features([(columns.first and "a", "a")], [view])[view].shape[1] for reader in readers]
+    heads = LinearHead(**load_file(folder / "head.safetensors")).split(widths)
+    return LinearClassifier(target, [Part(reader, view, head) for reader, head in zip(readers, heads, strict=True)])

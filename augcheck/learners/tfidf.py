@@ -2,7 +2,7 @@
 
 __lazy_modules__ = ["sklearn.feature_extraction", "sklearn.preprocessing"]
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -14,22 +14,25 @@ from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import normalize
 
-from augcheck.data.corpus import Example
-from augcheck.learners.interface import Fitted, TrainingRows
-from augcheck.learners.linear import LinearHead, fit_logistic
+from augcheck.data.target import Target
+from augcheck.learners.classifier import LinearClassifier, Part
+from augcheck.learners.learner import TrainingRows, texts_of
+from augcheck.learners.linear import fit_logistic
+from augcheck.nn.encoding import Texts
 
-WEIGHTS_FILE = "tfidf.safetensors"
+TERMS = "terms"  # its one view of a text
+VOCABULARY_FILE = "tfidf.safetensors"
 _C = 10.0
 _HASHED = 2**22  # terms are hashed into this many columns, so that a saved model needs no vocabulary
 _WORD = regex.compile(r"\w+|[^\w\s]")
 
 
-def _word_terms(example: Example) -> list[str]:
+def _word_terms(texts: Texts) -> list[str]:
     """Words and pairs of words. In a pair of texts, what counts is which of the two has each."""
-    terms = _words_and_bigrams(example.text)
-    if example.first is None:
+    terms = _words_and_bigrams(texts[1])
+    if texts[0] is None:
         return terms
-    first, second = set(_words_and_bigrams(example.first)), set(terms)
+    first, second = set(_words_and_bigrams(texts[0])), set(terms)
     sides = {"both": first & second, "first": first - second, "second": second - first}
     return [f"{side}\t{term}" for side, own in sides.items() for term in own]
 
@@ -49,9 +52,9 @@ def _character_runs(word: str) -> list[str]:
     return [spaced[i : i + n] for n in range(2, 6) for i in range(len(spaced) - n + 1)]
 
 
-def _overlap_terms(example: Example) -> list[str]:
+def _overlap_terms(texts: Texts) -> list[str]:
     """How far the two texts of a pair overlap."""
-    first, second = (set(_words_and_bigrams(text or "")) for text in (example.first, example.text))
+    first, second = (set(_words_and_bigrams(text or "")) for text in texts)
     terms = []
     for side, own in ("first", first), ("second", second):
         tenths = 10 * len(first & second) // max(len(own), 1)
@@ -63,40 +66,57 @@ def _hashed(terms_by_row: Iterable[list[str]]) -> sparse.csr_matrix:
     return FeatureHasher(_HASHED, input_type="string", alternate_sign=False).transform(terms_by_row)
 
 
-def _count_character_runs(examples: Sequence[Example]) -> sparse.csr_matrix:
+def _count_character_runs(texts: Sequence[Texts]) -> sparse.csr_matrix:
     """Each distinct word is cut up once. A row's counts are the sum of its words'."""
     numbers: dict[str, int] = {}
     words: list[int] = []
     row_ends = [0]
-    for example in examples:
-        words += [numbers.setdefault(word, len(numbers)) for word in example.text.casefold().split()]
+    for _, text in texts:
+        words += [numbers.setdefault(word, len(numbers)) for word in text.casefold().split()]
         row_ends.append(len(words))
     if not words:
-        return sparse.csr_matrix((len(examples), _HASHED))
-    words_by_row = sparse.csr_matrix((np.ones(len(words)), words, row_ends), (len(examples), len(numbers)))
-    return (words_by_row @ _hashed(map(_character_runs, numbers))).sorted_indices()
+        return sparse.csr_matrix((len(texts), _HASHED))
+    words_by_row = sparse.csr_matrix((np.ones(len(words)), words, row_ends), (len(texts), len(numbers)))
+    # The product leaves out the empty columns, since its time goes by their number.
+    runs = _hashed(map(_character_runs, numbers))
+    columns, places = np.unique(runs.indices, return_inverse=True)
+    counts = (words_by_row @ sparse.csr_matrix((runs.data, places, runs.indptr))).sorted_indices()
+    return sparse.csr_matrix((counts.data, columns[counts.indices], counts.indptr), (len(texts), _HASHED))
 
 
-def count_terms(examples: Sequence[Example]) -> sparse.csr_matrix:
+def count_terms(texts: Sequence[Texts]) -> sparse.csr_matrix:
     """Each row's hashed terms: words in the first half of the columns, then character runs or a pair's overlap."""
-    is_paired = examples[0].first is not None
-    finer = _hashed(map(_overlap_terms, examples)) if is_paired else _count_character_runs(examples)
-    counts = sparse.hstack([_hashed(map(_word_terms, examples)), finer], "csr")
+    is_paired = texts[0][0] is not None
+    finer = _hashed(map(_overlap_terms, texts)) if is_paired else _count_character_runs(texts)
+    counts = sparse.hstack([_hashed(map(_word_terms, texts)), finer], "csr")
     counts.data = 1 + np.log(counts.data)
     return counts
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Vocabulary:
+    """The `Reader` of TF-IDF."""
+
     columns: np.ndarray  # the hashed terms that the training rows have, in order
     idf: np.ndarray
+    count: Callable[[Sequence[Texts]], sparse.csr_matrix] = count_terms  # or a look-up of the same counts
 
     @classmethod
-    def of(cls, counts: sparse.csr_matrix) -> Vocabulary:
-        columns, rows_with_term = np.unique(counts.indices, return_counts=True)
-        return cls(columns, 1 + np.log((1 + counts.shape[0]) / (1 + rows_with_term)))
+    def load(cls, folder: Path) -> Vocabulary:
+        arrays = load_file(folder / VOCABULARY_FILE)
+        return cls(arrays["columns"], arrays["idf"])
 
-    def __call__(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        save_file({"columns": self.columns, "idf": self.idf}, folder / VOCABULARY_FILE)
+
+    def count_cut(self, texts: Sequence[Texts]) -> int:
+        return 0
+
+    def features(self, texts: Sequence[Texts], views: Collection[str] = ()) -> dict[str, sparse.csr_matrix]:
+        return {TERMS: self._weighted(self.count(texts))}
+
+    def _weighted(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         """TF-IDF vectors, in which words and finer terms each have a length of 1."""
         entries = counts.tocoo()
         places = np.searchsorted(self.columns, entries.col).clip(max=len(self.columns) - 1)
@@ -109,36 +129,27 @@ class Vocabulary:
 
 
 class TfidfLearner:
-    def __init__(self, classes: int) -> None:
-        self._classes = classes
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._row_of: dict[Texts, int] = {}
 
-    def begin_run(self, name: str, batches: Sequence[Sequence[Example]]) -> None:
-        distinct = {(row.first, row.text): row for batch in batches for row in batch}
+    def prepare(self, batches: Sequence[Sequence[Texts]]) -> None:
+        distinct = list(dict.fromkeys(texts for batch in batches for texts in batch))
         self._row_of = {texts: number for number, texts in enumerate(distinct)}
-        self._counts = count_terms(list(distinct.values()))
+        self._counts = count_terms(distinct)
 
-    def _counts_of(self, examples: Sequence[Example]) -> sparse.csr_matrix:
-        return self._counts[[self._row_of[row.first, row.text] for row in examples]]
+    def _count(self, texts: Sequence[Texts]) -> sparse.csr_matrix:
+        if all(pair in self._row_of for pair in texts):
+            return self._counts[[self._row_of[pair] for pair in texts]]
+        return count_terms(texts)
 
-    def fit(self, rows: TrainingRows, seed: int, to_predict: Sequence[Example]) -> Fitted:
-        examples, weights = rows.weighted(self._classes)
-        counts = self._counts_of(examples)
-        vocabulary = Vocabulary.of(counts)
-        head = fit_logistic(vocabulary(counts), [row.label for row in examples], weights, self._classes, _C)
-
-        def save(folder: Path) -> None:
-            arrays = {"columns": vocabulary.columns, "idf": vocabulary.idf, "weight": head.weight, "bias": head.bias}
-            save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / WEIGHTS_FILE)
-
-        logits = head(vocabulary(self._counts_of(to_predict))) if to_predict else np.empty((0, self._classes))
-        return Fitted(logits, save, {"hardware": "CPU", "precision": "fp64"})
-
-
-class SavedTfidf:
-    def __init__(self, folder: Path) -> None:
-        arrays = load_file(folder / WEIGHTS_FILE)
-        self._vocabulary = Vocabulary(arrays["columns"], arrays["idf"])
-        self._head = LinearHead(arrays["weight"], arrays["bias"])
-
-    def __call__(self, examples: Sequence[Example]) -> np.ndarray:
-        return self._head(self._vocabulary(count_terms(examples)))
+    def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
+        examples, weights = rows.weighted(self._target)
+        texts = texts_of(examples)
+        columns, rows_with_term = np.unique(self._count(texts).indices, return_counts=True)
+        vocabulary = Vocabulary(columns, 1 + np.log((1 + len(texts)) / (1 + rows_with_term)), self._count)
+        features = vocabulary.features(texts)[TERMS]
+        head = fit_logistic(features, [row.label for row in examples], weights, self._target, _C)
+        classifier = LinearClassifier(self._target, [Part(vocabulary, TERMS, head)])
+        classifier.facts = {"hardware": "CPU", "precision": "fp64"}
+        return classifier

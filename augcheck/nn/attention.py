@@ -93,9 +93,11 @@ class Attention:
 def _attend(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, added: torch.Tensor, scale: float, p: float
 ) -> torch.Tensor:
-    if query.device.type != "cpu" or not (p or added.requires_grad):
+    trains_in_half = query.requires_grad and query.dtype != torch.float32
+    if query.device.type != "cpu" or not (p or added.requires_grad or trains_in_half):
         return torch.nn.functional.scaled_dot_product_attention(query, key, value, added, p, scale=scale)
     # With dropout or a trained bias, torch's CPU kernel falls back to float32 and to its slow random numbers.
+    # Its backward pass in bf16 takes about three times as long as these plain products.
     if key.shape[1] <= _FEW_HEADS and query.dtype != torch.float32:
         with torch.autocast("cpu", enabled=False):
             return _attend(query.float(), key.float(), value.float(), added.float(), scale, p).to(query.dtype)

@@ -11,15 +11,11 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutput
 
+from augcheck.nn import private
 from augcheck.nn.attention import without_cudnn_attention
 
 _TOP_K = 10
 _TEMPERATURE = 0.7
-
-
-class _PackedLinear(torch.nn.Linear):
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
 
 
 def pack_weights(model: Any) -> None:
@@ -28,8 +24,7 @@ def pack_weights(model: Any) -> None:
         return
     for module in model.modules():
         if type(module) is torch.nn.Linear and module.weight.dtype == torch.bfloat16:
-            module.weight = torch.nn.Parameter(torch.ops.mkldnn._reorder_linear_weight(module.weight, None), False)
-            module.__class__ = _PackedLinear
+            private.PackedLinear.convert(module)
 
 
 @torch.inference_mode()

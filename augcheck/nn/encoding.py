@@ -1,44 +1,41 @@
 """Texts as token ids, each tokenised once."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 _CACHED_ROWS = 500_000
 _ROWS_PER_CALL = 2048
 
-Row = dict[str, Any]  # input_ids, token_type_ids (or None), label, and cut: whether the row fills the window
+type Texts = tuple[str | None, str]  # the first text of a pair or None, and the text
 
 
-class Labelled(Protocol):
-    """A text and its class. In a pair, `first` comes before `text`; otherwise it is None."""
-
-    @property
-    def first(self) -> str | None: ...
-
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def label(self) -> int: ...
+class Tokenised(NamedTuple):
+    ids: list[int]
+    types: list[int] | None = None
+    is_cut: bool = False  # whether it fills the model's window
 
 
-class Encoder:
-    """Turns examples into rows. The tokenizer should come from `load_classifier_tokenizer`, which parts pairs."""
+def ids_and_types(rows: Sequence[Tokenised]) -> tuple[list[list[int]], list[list[int]] | None]:
+    return [row.ids for row in rows], [row.types for row in rows if row.types is not None] or None
+
+
+class Tokeniser:
+    """The tokenizer should come from `load_classifier_tokenizer`, which parts pairs."""
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
         self.tokenizer, self.max_length = tokenizer, max_length
-        self._cache: dict[tuple[str | None, str], Row] = {}
+        self._cache: dict[Texts, Tokenised] = {}
 
-    def __call__(self, examples: Sequence[Labelled]) -> list[Row]:
+    def __call__(self, texts: Sequence[Texts]) -> list[Tokenised]:
         if len(self._cache) > _CACHED_ROWS:
             self._cache.clear()
-        new = [key for key in dict.fromkeys((e.first, e.text) for e in examples) if key not in self._cache]
+        new = [key for key in dict.fromkeys(texts) if key not in self._cache]
         for start in range(0, len(new), _ROWS_PER_CALL):
             keys = new[start : start + _ROWS_PER_CALL]
             self._cache.update(zip(keys, self._encode(keys), strict=True))
-        return [self._cache[e.first, e.text] | {"label": e.label} for e in examples]
+        return [self._cache[key] for key in texts]
 
-    def _encode(self, keys: Sequence[tuple[str | None, str]]) -> list[Row]:
+    def _encode(self, keys: Sequence[Texts]) -> list[Tokenised]:
         firsts, texts = zip(*keys, strict=True)
         columns = [list(texts)] if firsts[0] is None else [list(firsts), list(texts)]
         encoded = self.tokenizer(
@@ -60,5 +57,5 @@ class Encoder:
                 ]
             if not ids:  # an empty text, with a tokenizer that adds no token of its own
                 ids, types = [self.tokenizer.pad_token_id], types if types is None else [0]
-            rows.append({"input_ids": ids, "token_type_ids": types, "cut": len(ids) >= self.max_length})
+            rows.append(Tokenised(ids, types, len(ids) >= self.max_length))
         return rows

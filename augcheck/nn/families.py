@@ -14,6 +14,8 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_p
 
 from augcheck.nn.attention import Attention, Block
 
+type States = Iterator[torch.Tensor]  # as in `hidden_states`: the embeddings, and then each layer's output
+
 
 @dataclass
 class Tokens:
@@ -42,31 +44,33 @@ def _project(hidden: torch.Tensor, attend: Attention, query: Any, key: Any, valu
     return query(attend.asking(hidden)), key(hidden), value(hidden)
 
 
-def _bert(base: Any, tokens: Tokens) -> torch.Tensor:
+def _bert(base: Any, tokens: Tokens) -> States:
     positions = tokens.positions
     if base.config.model_type != "bert":  # RoBERTa counts from after its padding index
         positions = positions + base.embeddings.padding_idx + 1
     inputs = {"input_ids": tokens.ids[None], "token_type_ids": tokens.types[None], "position_ids": positions[None]}
     hidden = base.embeddings(**inputs).squeeze(0)
     for layer, attend in tokens.through(base.encoder.layer):
+        yield hidden
         own = layer.attention.self
         context = attend(*_project(hidden, attend, own.query, own.key, own.value), _rate(own.dropout))
         hidden = layer.attention.output(context, attend.asking(hidden))
         hidden = layer.output(layer.intermediate(hidden), hidden)
-    return hidden
+    yield hidden
 
 
-def _distilbert(base: Any, tokens: Tokens) -> torch.Tensor:
+def _distilbert(base: Any, tokens: Tokens) -> States:
     hidden = base.embeddings(tokens.ids[None], position_ids=tokens.positions[None]).squeeze(0)
     for layer, attend in tokens.through(base.transformer.layer):
+        yield hidden
         own = layer.attention
         context = attend(*_project(hidden, attend, own.q_lin, own.k_lin, own.v_lin), _rate(own.dropout))
         hidden = layer.sa_layer_norm(own.out_lin(context) + attend.asking(hidden))
         hidden = layer.output_layer_norm(layer.ffn.ff_chunk(hidden) + hidden)
-    return hidden
+    yield hidden
 
 
-def _mpnet(base: Any, tokens: Tokens) -> torch.Tensor:
+def _mpnet(base: Any, tokens: Tokens) -> States:
     biases: dict[Block, torch.Tensor] = {}
 
     def bias(block: Block, query: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
@@ -78,14 +82,15 @@ def _mpnet(base: Any, tokens: Tokens) -> torch.Tensor:
     positions = tokens.positions + base.embeddings.padding_idx + 1
     hidden = base.embeddings(tokens.ids[None], position_ids=positions[None]).squeeze(0)
     for layer, attend in tokens.through(base.encoder.layer):
+        yield hidden
         own = layer.attention.attn
         context = attend(*_project(hidden, attend, own.q, own.k, own.v), _rate(own.dropout), bias=bias)
         hidden = layer.attention.LayerNorm(layer.attention.dropout(own.o(context)) + attend.asking(hidden))
         hidden = layer.output(layer.intermediate(hidden), hidden)
-    return hidden
+    yield hidden
 
 
-def _deberta(base: Any, tokens: Tokens) -> torch.Tensor:
+def _deberta(base: Any, tokens: Tokens) -> States:
     encoder, layout = base.encoder, tokens.attention.layout
     span, longest = encoder.position_buckets, layout.groups[-1].steps
     # Which row of the table of relative positions each offset takes. Only the rows that occur are projected.
@@ -106,6 +111,7 @@ def _deberta(base: Any, tokens: Tokens) -> torch.Tensor:
 
     hidden = base.embeddings(tokens.ids[None], tokens.types[None], tokens.positions[None]).squeeze(0)
     for layer, attend in tokens.through(encoder.layer):
+        yield hidden
         own = layer.attention.self
         dropped = own.pos_dropout(table)
         relative = [(p(dropped) * scale).view(len(table), layout.heads, -1) for p in (own.query_proj, own.key_proj)]
@@ -113,10 +119,10 @@ def _deberta(base: Any, tokens: Tokens) -> torch.Tensor:
         context = attend(*projected, _rate(own.dropout), scale, bias=partial(bias, *relative))
         hidden = layer.attention.output(context, attend.asking(hidden))
         hidden = layer.output(layer.intermediate(hidden), hidden)
-    return hidden
+    yield hidden
 
 
-def _modernbert(base: Any, tokens: Tokens) -> torch.Tensor:
+def _modernbert(base: Any, tokens: Tokens) -> States:
     hidden = base.embeddings(tokens.ids)
     heads = base.config.num_attention_heads
     angles = {}
@@ -130,6 +136,7 @@ def _modernbert(base: Any, tokens: Tokens) -> torch.Tensor:
         return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), signed_sin).to(x.dtype).flatten(1)
 
     for layer, attend in tokens.through(base.layers):
+        yield hidden
         own = layer.attn
         query, key, value = own.Wqkv(layer.attn_norm(hidden)).chunk(3, dim=-1)
         query, key = (rotate(x, *angles[layer.attention_type]) for x in (query, key))
@@ -137,21 +144,22 @@ def _modernbert(base: Any, tokens: Tokens) -> torch.Tensor:
         context = attend(attend.asking(query), key, value, own.attention_dropout if own.training else 0.0, reach=reach)
         hidden = attend.asking(hidden) + own.out_drop(own.Wo(context))
         hidden = hidden + layer.mlp(layer.mlp_norm(hidden))
-    return base.final_norm(hidden)
+    yield base.final_norm(hidden)
 
 
-def _gpt2(base: Any, tokens: Tokens) -> torch.Tensor:
+def _gpt2(base: Any, tokens: Tokens) -> States:
     hidden = base.drop(base.wte(tokens.ids) + base.wpe(tokens.positions))
     for block, attend in tokens.through(base.h):
+        yield hidden
         own = block.attn
         query, key, value = own.c_attn(block.ln_1(hidden)).chunk(3, dim=-1)
         context = attend(attend.asking(query), key, value, _rate(own.attn_dropout), own.scaling, causal=True)
         hidden = attend.asking(hidden) + own.resid_dropout(own.c_proj(context))
         hidden = hidden + block.mlp(block.ln_2(hidden))
-    return base.ln_f(hidden)
+    yield base.ln_f(hidden)
 
 
-WALKS: dict[str, Callable[[Any, Tokens], torch.Tensor]] = {
+WALKS: dict[str, Callable[[Any, Tokens], States]] = {
     "bert": _bert,
     "roberta": _bert,
     "xlm-roberta": _bert,

@@ -12,18 +12,32 @@ from augcheck.nn.batching import similar_lengths
 
 def token_states(base: Any, ids: Sequence[list[int]], types: Sequence[list[int]] | None, pad_id: int) -> torch.Tensor:
     """Return the last hidden states of all real tokens, row after row in the given order. Gradients flow through."""
-    if families.has_walk(base.config):
-        return packed.encode(base, ids, types)
+    return layer_states(base, ids, types, pad_id)[-1]
+
+
+def layer_states(
+    base: Any,
+    ids: Sequence[list[int]],
+    types: Sequence[list[int]] | None,
+    pad_id: int,
+    layers: Sequence[int] = (),
+    plain: bool = False,
+) -> list[torch.Tensor]:
+    """The same, after the states of the `layers` below the last. `plain` takes the model's own padded pass."""
+    if families.has_walk(base.config) and not plain:
+        return packed.encode_layers(base, ids, types, layers=layers)
     if base.config.is_encoder_decoder:
         base = base.get_encoder()
-    states: dict[int, torch.Tensor] = {}
-    for group in similar_lengths([len(row) for row in ids], base.device.type):
+    by_row: dict[int, list[torch.Tensor]] = {}
+    for group in [list(range(len(ids)))] if plain else similar_lengths([len(row) for row in ids], base.device.type):
         group_types = None if types is None else [types[i] for i in group]
+        inputs = padded([ids[i] for i in group], group_types, pad_id, base.device)
         with without_cudnn_attention():
-            hidden = base(**padded([ids[i] for i in group], group_types, pad_id, base.device)).last_hidden_state
-        for i, state in zip(group, hidden.unbind(), strict=True):
-            states[i] = state[: len(ids[i])]
-    return torch.cat([states[i] for i in range(len(ids))])
+            output = base(**inputs, output_hidden_states=bool(layers))
+        wanted = [*(output.hidden_states[layer] for layer in layers), output.last_hidden_state]
+        for i, *states in zip(group, *(hidden.unbind() for hidden in wanted), strict=True):
+            by_row[i] = [own[: len(ids[i])] for own in states]
+    return [torch.cat(states) for states in zip(*(by_row[i] for i in range(len(ids))), strict=True)]
 
 
 def padded(

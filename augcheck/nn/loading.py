@@ -1,6 +1,7 @@
 """Models and tokenizers by name or path, with failures as one line."""
 
 __lazy_modules__ = [
+    "augcheck.nn.private",
     "huggingface_hub",
     "huggingface_hub.errors",
     "sentence_transformers",
@@ -29,9 +30,10 @@ from sentence_transformers import SentenceTransformer
 from tokenizers import processors
 from transformers import AutoTokenizer, PreTrainedModel, modeling_utils
 
-from augcheck.errors import UserError, brief, require, some
+from augcheck.errors import UserError, brief, listing, require
 from augcheck.io.offline import offline_if_unreachable
 from augcheck.nn.hardware import Hardware
+from augcheck.nn.private import was_loaded
 from augcheck.terminal.console import say
 
 _SAMPLED_TEXTS = 500
@@ -106,13 +108,13 @@ def from_pretrained(auto_class: Any, name: str, **options: Any) -> Any:
         return auto_class.from_pretrained(source, **options)
 
 
-def read_config(name: str) -> dict[str, Any]:
+def read_config(name: str, file_name: str = "config.json") -> dict[str, Any]:
     """A model's configuration without torch: the quick check that a name is right."""
     with suppress(ValueError):  # not a Hub id
-        if not Path(name).exists() and isinstance(cached := try_to_load_from_cache(name, "config.json"), str):
+        if not Path(name).exists() and isinstance(cached := try_to_load_from_cache(name, file_name), str):
             return json.loads(Path(cached).read_bytes())
     with fetching(name):
-        file = Path(name, "config.json") if Path(name).exists() else Path(hf_hub_download(name, "config.json"))
+        file = Path(name, file_name) if Path(name).exists() else Path(hf_hub_download(name, file_name))
         return json.loads(file.read_bytes())
 
 
@@ -205,14 +207,13 @@ def require_weights(model: Any, name: str) -> None:
         return
     missing = []
     for key, weight in model.named_parameters():
-        was_loaded = getattr(weight, "_is_hf_initialized", False)  # sentence-transformers passes on no loading report
         is_computed = "Sinusoidal" in type(model.get_submodule(key.rpartition(".")[0])).__name__
         is_unused = key.startswith("pooler.") and model.base_model is model
-        if not (was_loaded or is_computed or is_unused):
+        if not (was_loaded(weight) or is_computed or is_unused):
             missing.append(key)
     require(
         not missing,
-        f"{name} lacks weights that a {type(model).__name__} needs ({some(missing, 2)}), so it would compute at "
+        f"{name} lacks weights that a {type(model).__name__} needs ({listing(missing, 2)}), so it would compute at "
         "random. Name a model of that kind, or save this one again with save_pretrained.",
     )
 

@@ -1,6 +1,6 @@
 """A forward pass that spends no work on padding, for the models that `families.has_walk` accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,13 @@ Ids = Sequence[Sequence[int]]
 
 def encode(base: Any, ids: Ids, types: Ids | None = None, read_at: Sequence[int] | None = None) -> torch.Tensor:
     """Return the last hidden states of all tokens, row after row, or of the one at `read_at` in each row."""
+    return encode_layers(base, ids, types, read_at)[-1]
+
+
+def encode_layers(
+    base: Any, ids: Ids, types: Ids | None, read_at: Sequence[int] | None = None, layers: Collection[int] = ()
+) -> list[torch.Tensor]:
+    """The same, after the states of the `layers` below the last. Layer 0 is the embeddings."""
     device = base.device
     lengths = np.array([len(row) for row in ids])
     order = np.argsort(lengths, kind="stable")
@@ -34,5 +41,9 @@ def encode(base: Any, ids: Ids, types: Ids | None = None, read_at: Sequence[int]
     flat_types = torch.zeros_like(flat_ids) if types is None else layout.spread([types[i] for i in order.tolist()])
     tokens = families.Tokens(flat_ids, flat_types, layout.positions(), attention, last_attention)
     with without_cudnn_attention():
-        hidden = families.WALKS[base.config.model_type](base, tokens)
-    return hidden.index_select(0, layout.to_device(wanted))
+        kept = []
+        for number, hidden in enumerate(families.WALKS[base.config.model_type](base, tokens)):
+            if number in layers:
+                kept.append(hidden)
+    places = layout.to_device(wanted)
+    return [states.index_select(0, places) for states in (*kept, hidden)]

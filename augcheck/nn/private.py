@@ -3,6 +3,25 @@
 from collections.abc import Collection
 from typing import Any
 
+import torch
+
+
+class PackedLinear(torch.nn.Linear):
+    """A layer whose bf16 weights are laid out as a CPU's kernels read them."""
+
+    @classmethod
+    def convert(cls, layer: torch.nn.Linear) -> None:
+        layer.weight = torch.nn.Parameter(torch.ops.mkldnn._reorder_linear_weight(layer.weight, None), False)
+        layer.__class__ = cls
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+
+
+def was_loaded(weight: Any) -> bool:
+    """Whether transformers took the weight from a file. sentence-transformers passes on no loading report."""
+    return getattr(weight, "_is_hf_initialized", False)
+
 
 def initialise(model: Any, names: Collection[str]) -> None:
     """Draw the parameters with these names anew, by the model's own rules, and leave all others as they are."""

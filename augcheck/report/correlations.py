@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from augcheck.evaluation.comparisons import Comparison
 from augcheck.evaluation.correlation import Estimate, pearson, spearman
-from augcheck.evaluation.evidence import Strength
-from augcheck.evaluation.verdicts import Comparison
+from augcheck.evaluation.runs import Strength
 from augcheck.strength.arguments import METRICS
 
 POOLED = "all"

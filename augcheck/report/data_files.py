@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from augcheck.arms.arm import BASELINE_ARM
-from augcheck.evaluation.verdicts import ArmResult
+from augcheck.evaluation.comparisons import ArmResult
+from augcheck.evaluation.label_errors import Suspect
 from augcheck.io import store
 from augcheck.io.cells import to_csv_cell
 from augcheck.report.advice import Answer
@@ -35,18 +35,21 @@ def score_rows(report: Report) -> list[list[Any]]:
 
 
 def answer_entry(answer: Answer) -> dict[str, Any]:
-    arm = answer.recommended.arm if answer.recommended else BASELINE_ARM
-    gain = answer.recommended.difference if answer.recommended else None
+    decision = answer.decision
+    gain = decision.winner.difference if decision.winner else None
     return {
-        "task": answer.question.task,
-        "fraction": answer.question.fraction,
-        "decision": answer.decision.value,
-        "model": answer.comparison.model,
-        "strategy": arm.strategy,
-        "method": arm.method_label,
-        "f1": answer.f1,
-        "gain": list(gain.interval) if gain and gain.interval else None,
-        "gain_at_most": answer.comparison.gain_at_most,
+        "task": decision.task,
+        "fraction": decision.fraction,
+        "decision": decision.action.value,
+        "model": decision.leader.model,
+        "members": decision.blend.shares if decision.blend else None,
+        "strategy": decision.arm.strategy,
+        "method": decision.arm.method if decision.blend else decision.arm.method_label,
+        "f1": decision.f1,
+        "f1_interval": decision.f1_interval,
+        "gain": gain.interval if gain else None,
+        "gain_at_most": decision.gain_at_most,
+        "methods_covered": decision.covered,
         "headline": answer.headline,
     }
 
@@ -70,6 +73,12 @@ def write(report: Report, folder: Path) -> None:
         folder / "verdicts.csv",
         [*_ARM_COLUMNS, "seeds", "delta", "ci_low", "ci_high", "verdict", "gain_at_most"],
         ([c.task, c.model, c.fraction, *_verdict_cells(result)] for c in report.comparisons for result in c.arms),
+    )
+    of_most_rows = {section.answer.decision.task: section for section in report.sections}
+    _csv(
+        folder / "label_errors.csv",
+        ["task", *Suspect._fields],
+        ([task, *suspect] for task, section in of_most_rows.items() for suspect in section.suspects),
     )
     estimates = [f"{name}{end}" for name in ("pearson", "spearman") for end in ("", "_low", "_high")]
     rows = []

@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 
 from augcheck.arms import diff
-from augcheck.evaluation.evidence import Commitment
-from augcheck.evaluation.verdicts import method_order
+from augcheck.evaluation.comparisons import method_order
+from augcheck.evaluation.design import Design
 from augcheck.io import store
 from augcheck.report import escaping, figures, tables
 from augcheck.report.advice import Answer
@@ -39,20 +39,17 @@ class _View:
     suspect_table: tables.Grid
 
     @classmethod
-    def of(cls, section: Section, commitment: Commitment) -> _View:
-        answer = section.answer
-        others = [comparison for comparison in answer.question.comparisons if comparison is not answer.comparison]
+    def of(cls, section: Section, design: Design) -> _View:
+        decision = section.answer.decision
+        comparisons = sorted(decision.comparisons, key=lambda comparison: comparison is not decision.leader)
         return cls(
-            answer,
-            [
-                _Panel(figures.forest(c, commitment), tables.verdict_table(c, commitment))
-                for c in (answer.comparison, *others)
-            ],
-            figures.learners(answer.question),
-            tables.learner_table(answer.question),
-            figures.learning_curve(answer.comparison, section.curve),
-            tables.class_table(answer.comparison, section.class_results),
-            tables.suspect_table(answer.question, section.suspects),
+            section.answer,
+            [_Panel(figures.forest(c, design), tables.verdict_table(c, design)) for c in comparisons],
+            figures.learners(decision),
+            tables.learner_table(decision),
+            figures.learning_curve(decision.leader, section.curve),
+            tables.class_table(decision.leader, section.class_results),
+            tables.suspect_table(decision, section.suspects),
         )
 
     def grids(self) -> list[tables.Grid]:
@@ -63,7 +60,7 @@ class _View:
 
 
 def write(report: Report, folder: Path, latex: bool, pdf: bool) -> None:
-    views = [_View.of(section, report.evidence.commitment) for section in report.sections]
+    views = [_View.of(section, report.design) for section in report.sections]
     scatters = figures.scatters(report)
     grids = [grid for view in views for grid in view.grids()]
     grids += [*report.table1, *report.table2, *report.strength_tables.values()]

@@ -14,14 +14,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from augcheck.arms.arm import ONE_STEP, TWO_STEP
+from augcheck.evaluation.comparisons import Comparison, mean_f1, percent, sample
 from augcheck.evaluation.curve import Curve
-from augcheck.evaluation.evidence import Commitment
-from augcheck.evaluation.intervals import HELPS, HURTS, UNCLEAR
-from augcheck.evaluation.selection import covariance
-from augcheck.evaluation.verdicts import Comparison, Question, mean_f1, percent, sample
+from augcheck.evaluation.decision import Decision
+from augcheck.evaluation.design import Design
+from augcheck.evaluation.intervals import HELPS, HURTS, UNCLEAR, f1_interval
+from augcheck.report.advice import short_name
 from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
-from augcheck.report.tables import is_dropped
+from augcheck.report.tables import seeds_text
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -66,7 +67,7 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
-def _forest(comparison: Comparison, commitment: Commitment) -> Figure:
+def _forest(comparison: Comparison, design: Design) -> Figure:
     paired = comparison.paired()
     has_two_strategies = len({result.arm.strategy for result, _ in paired}) > 1
     figure, axes = _axes(0.95 + 0.19 * len(paired), 1.95 if has_two_strategies else 1.55, 0.85)
@@ -83,11 +84,10 @@ def _forest(comparison: Comparison, commitment: Commitment) -> Figure:
         axes.plot(list(bounds.values()), list(bounds), "|", color=_INK, markersize=7, label="gain at most")
 
     beside: dict[str, Any] = {"va": "center", "transform": axes.get_yaxis_transform()}
-    for row, (result, difference) in enumerate(paired):
+    for row, (result, _) in enumerate(paired):
         name = _shortened(result.arm.method_label, 22)
         axes.text(-0.03, row, f"{name}, {result.arm.strategy}" if has_two_strategies else name, ha="right", **beside)
-        seeds = f"{difference.seeds}, dropped" if is_dropped(result, commitment) else str(difference.seeds)
-        axes.text(1.04, row, seeds, color=_GREY, **beside)
+        axes.text(1.04, row, seeds_text(result, design), color=_GREY, **beside)
     axes.text(1.04, len(paired) + 0.3, "seeds", color=_GREY, **beside)
     axes.set(yticks=[], ylim=(len(paired) - 0.4, -0.6), xlabel="change in F1, points")
     axes.spines["left"].set_visible(False)
@@ -95,17 +95,14 @@ def _forest(comparison: Comparison, commitment: Commitment) -> Figure:
     return figure
 
 
-def _learners(question: Question) -> Figure:
-    shown = sorted((c for c in question.comparisons if c.baseline), key=lambda c: -mean_f1(c.baseline))
+def _learners(decision: Decision) -> Figure:
+    shown = decision.ranked()
     figure, axes = _axes(0.8 + 0.42 * len(shown), 0.15, 0.2)
-    leader = question.leader()
     for row, comparison in enumerate(shown):
-        f1, colour = mean_f1(comparison.baseline), _BLUE if comparison is leader else _GREY
-        margin = 1.96 * float(np.sqrt(covariance([sample(comparison.baseline)])[0, 0]))
-        axes.hlines(row, max(f1 - margin, 0), min(f1 + margin, 1), color=colour)
+        f1, colour = mean_f1(comparison.baseline), _BLUE if comparison is decision.leader else _GREY
+        axes.hlines(row, *f1_interval(sample(comparison.baseline)) or (f1, f1), color=colour)
         axes.plot(f1, row, "o", color=colour, markersize=5)
-        name = "+".join(part.rpartition("/")[2] for part in comparison.model.removeprefix("frozen:").split("+"))
-        name = f"frozen {name}" if comparison.model.startswith("frozen:") else name
+        name = short_name(comparison.model)
         axes.text(0, row - 0.2, f"{f1:.3f}  {_shortened(name, 56)}", transform=axes.get_yaxis_transform())
     axes.set(yticks=[], ylim=(len(shown) - 0.6, -0.6), xlabel="F1 without augmentation, with its 95% interval")
     axes.spines["left"].set_visible(False)
@@ -140,16 +137,16 @@ def _scatter(correlations: Sequence[Correlation]) -> Figure:
     return figure
 
 
-def forest(comparison: Comparison, commitment: Commitment) -> Plot | None:
+def forest(comparison: Comparison, design: Design) -> Plot | None:
     if not comparison.paired():
         return None
-    return Plot(f"Change in F1: {comparison.title}", partial(_forest, comparison, commitment))
+    return Plot(f"Change in F1: {comparison.title}", partial(_forest, comparison, design))
 
 
-def learners(question: Question) -> Plot | None:
-    if sum(bool(comparison.baseline) for comparison in question.comparisons) < 2:
+def learners(decision: Decision) -> Plot | None:
+    if len(decision.ranked()) < 2:
         return None
-    return Plot(f"The classifiers: {question.title}", partial(_learners, question))
+    return Plot(f"The classifiers: {decision.title}", partial(_learners, decision))
 
 
 def learning_curve(comparison: Comparison, curve: Curve | None) -> Plot | None:
@@ -158,7 +155,7 @@ def learning_curve(comparison: Comparison, curve: Curve | None) -> Plot | None:
 
 def scatters(report: Report) -> list[Plot]:
     """For the recommended models only. Table 2 has the correlations of all."""
-    recommended = {(answer.comparison.task, answer.comparison.model) for answer in report.answers}
+    recommended = {(answer.decision.task, answer.decision.leader.model) for answer in report.answers}
     groups = defaultdict(list)
     for c in report.correlations:
         if c.fraction == POOLED and c.points and (c.task, c.model) in recommended:

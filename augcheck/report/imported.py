@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from augcheck.arms.arm import BASELINE, CONTROL, NO_METHOD, ONE_STEP, TWO_STEP, Arm
 from augcheck.data import files
-from augcheck.errors import UserError, require, some
-from augcheck.evaluation.evidence import Evidence, Run, Strength
+from augcheck.errors import UserError, listing, require
+from augcheck.evaluation.runs import Evidence, Run, Strength
 from augcheck.io import tables
 from augcheck.io.cells import from_csv_cell
 from augcheck.strength.arguments import METRICS
@@ -20,7 +20,7 @@ def _rows(file: str, encoding: str, needed: Sequence[str], optional: Sequence[st
     table = files.read_file(file, encoding, [*needed, *optional])
     columns = {name: column for name in (*needed, *optional) if (column := table.find(name))}
     missing = [name for name in needed if name not in columns]
-    require(not missing, f"{file} lacks the columns {some(missing)}. It has: {some(list(table.columns), 12)}.")
+    require(not missing, f"{file} lacks the columns {listing(missing)}. It has: {listing(list(table.columns), 12)}.")
     cells = {name: table.texts(column) for name, column in columns.items()}
     return [
         {name: from_csv_cell(texts[row].strip()) for name, texts in cells.items()}
@@ -89,6 +89,6 @@ def add_strength(evidence: Evidence, file: str, encoding: str) -> None:
     require(any(s.means for s in strengths.values()), f"{file} needs values in a column sbert, bleu or bertscore.")
     trained = {(run.task, run.arm.method_label) for run in evidence.runs}
     if unmatched := [" ".join(key) for key in strengths if key not in trained]:
-        evidence.notes.append(f"Strengths without a run of that task and method: {some(unmatched)}.")
+        evidence.notes.append(f"Strengths without a run of that task and method: {listing(unmatched)}.")
     evidence.strengths = [strength for key, strength in strengths.items() if key in trained]
     evidence.settings = {key: text for key, text in evidence.settings.items() if not key.startswith("Strength")}

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from augcheck.errors import require, some
+from augcheck.errors import listing, require
 from augcheck.io import store
 from augcheck.report import data_files, documents
 from augcheck.report.analysis import Report
 
 KIND = "a report"
-_FILES = "report.html report.md answer.json scores.csv strength.csv table1.csv verdicts.csv correlations.csv".split()
+_TABLES = "scores", "strength", "table1", "verdicts", "correlations", "label_errors"
+_FILES = ["report.html", "report.md", "answer.json", *(f"{name}.csv" for name in _TABLES)]
 
 
 def check_folder(folder: Path, latex: bool = False) -> None:
@@ -17,7 +18,7 @@ def check_folder(folder: Path, latex: bool = False) -> None:
     earlier = store.own_files(folder) if (folder / store.MANIFEST).exists() and store.read(folder, KIND) else []
     names = [*_FILES, "tables.tex"] if latex else _FILES
     clashes = [name for name in names if name not in earlier and (folder / name).exists()]
-    require(not clashes, f"{folder} has its own {some(clashes)}. Choose another --output_dir.")
+    require(not clashes, f"{folder} has its own {listing(clashes)}. Choose another --output_dir.")
 
 
 def write(report: Report, folder: Path, latex: bool = False, pdf: bool = False) -> Path:

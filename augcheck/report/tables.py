@@ -1,18 +1,20 @@
 """The report's tables, in one form that each output format draws."""
 
 import statistics
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from augcheck.arms.arm import BASELINE, CONTROL, NO_METHOD
-from augcheck.evaluation.classes import ClassResult, Suspect
+from augcheck.arms.arm import BASELINE, NO_METHOD
+from augcheck.evaluation.classes import ClassResult
+from augcheck.evaluation.comparisons import ArmResult, Comparison, mean_f1, method_order, percent
 from augcheck.evaluation.correlation import Estimate
-from augcheck.evaluation.evidence import Commitment, Strength
+from augcheck.evaluation.decision import Decision
+from augcheck.evaluation.design import Design
 from augcheck.evaluation.intervals import HELPS, HURTS
-from augcheck.evaluation.verdicts import ArmResult, Comparison, Question, mean_f1, method_order, percent
-from augcheck.report.advice import points
+from augcheck.evaluation.label_errors import Suspect
+from augcheck.evaluation.runs import Strength
+from augcheck.report.advice import points, short_name
 from augcheck.report.correlations import POOLED, Correlation
 from augcheck.strength.arguments import METRICS
 
@@ -21,9 +23,10 @@ _MARKS = {
     "▲": "The verdict is helps.",
     "▼": "The verdict is hurts.",
     "*": "Other seeds than the baseline's.",
+    "‡": "No baseline was run.",
     "†": "Includes a collapsed run.",
 }
-_SUSPECT_CHARACTERS = 300
+_SUSPECTS_SHOWN, _SUSPECT_CHARACTERS = 20, 300
 MISSING = "–"
 
 
@@ -61,7 +64,7 @@ def scores_by_task(comparisons: Sequence[Comparison]) -> dict[str, Scores]:
         for result in c.arms:
             marks = _ARROWS.get(result.verdict, "")
             if result.runs.keys() != c.baseline.keys():
-                marks += "*"
+                marks += "*" if c.baseline else "‡"
             if any(run.flags for run in result.runs.values()):
                 marks += "†"
             delta = result.difference.delta if result.difference else None
@@ -72,7 +75,7 @@ def scores_by_task(comparisons: Sequence[Comparison]) -> dict[str, Scores]:
         for key in sorted(shared):
             f1s, deltas, all_marks = zip(*(cells[key] for cells in tasks.values()), strict=True)
             mean_delta = None if None in deltas else statistics.fmean(deltas)
-            kept = "".join(mark for mark in "*†" if mark in "".join(all_marks))  # a verdict is about one task
+            kept = "".join(mark for mark in "*‡†" if mark in "".join(all_marks))  # a verdict is about one task
             means[key] = Score(statistics.fmean(f1s), mean_delta, kept)
         tasks[f"mean over {len(tasks)} tasks"] = means
     return tasks
@@ -92,8 +95,6 @@ def table1(task: str, cells: Scores) -> list[Grid]:
         note = " ".join(["Mean test F1 over seeds.", *(f"{m} {text}" for m, text in _MARKS.items() if m in marks)])
         header = ["method", *(f"{strategy} {percent(fraction)}" for fraction, strategy in columns)]
         grids.append(Grid(f"Table 1: {task}, {model}", header, rows, note))
-    if tally := _above_baseline(cells):
-        grids[-1].note += f" Cells above the baseline in {task}, by chance or not, without controls: {tally}."
     return grids
 
 
@@ -101,14 +102,6 @@ def _score_cell(score: Score | None) -> Cell:
     if score is None:
         return Cell(MISSING)
     return Cell(f"{score.f1:.4f}{score.marks}", {"▲": "up", "▼": "down"}.get(score.marks[:1], ""))
-
-
-def _above_baseline(cells: Scores) -> str:
-    deltas = [
-        (key[1], s.delta) for key, s in cells.items() if s.delta is not None and key[3].partition(" [")[0] != CONTROL
-    ]
-    total, above = Counter(f for f, _ in deltas), Counter(f for f, delta in deltas if delta > 1e-9)
-    return ", ".join(f"{above[f]} of {total[f]} at {percent(f)}" for f in sorted(total, reverse=True))
 
 
 def estimate_text(estimate: Estimate) -> str:
@@ -140,20 +133,21 @@ def table2(correlations: Sequence[Correlation]) -> list[Grid]:
     ]
 
 
-def is_dropped(result: ArmResult, commitment: Commitment) -> bool:
-    """Whether a race stopped running this arm because it cannot reach --min_gain."""
-    return commitment.is_race and result.gain_at_most is not None and result.gain_at_most <= commitment.min_gain
+def seeds_text(result: ArmResult, design: Design) -> str:
+    """How many seeds an arm has, and whether a race stopped running it because it cannot reach --min_gain."""
+    is_dropped = design.is_race and result.gain_at_most is not None and result.gain_at_most <= design.min_gain
+    return f"{result.difference.seeds if result.difference else 0}{', dropped' if is_dropped else ''}"
 
 
 def _points_or_missing(value: float | None) -> str:
     return MISSING if value is None else points(value)
 
 
-def verdict_table(comparison: Comparison, commitment: Commitment) -> Grid:
+def verdict_table(comparison: Comparison, design: Design) -> Grid:
     rows = []
     for result, difference in comparison.paired():
         interval = " to ".join(map(points, difference.interval)) if difference.interval else MISSING
-        seeds = f"{difference.seeds}, dropped" if is_dropped(result, commitment) else str(difference.seeds)
+        seeds = seeds_text(result, design)
         cells = result.name, seeds, points(difference.delta), interval, _points_or_missing(result.gain_at_most)
         rows.append([*map(Cell, cells), Cell(result.verdict, {HELPS: "up", HURTS: "down"}.get(result.verdict, ""))])
     tried = max((difference.arms_tried for _, difference in comparison.paired()), default=0)
@@ -163,14 +157,26 @@ def verdict_table(comparison: Comparison, commitment: Commitment) -> Grid:
     )
 
 
-def learner_table(question: Question) -> Grid:
+def learner_table(decision: Decision) -> Grid:
+    if decision.blend:
+        return _member_table(decision, decision.blend.shares)
     rows = []
-    for c in sorted((c for c in question.comparisons if c.baseline), key=lambda c: -mean_f1(c.baseline)):
+    for c in decision.ranked():
         winner = c.winner()
         advice = "did not learn" if c.failure else winner.name if winner else "none"
         cells = f"{mean_f1(c.baseline):.3f}", str(len(c.arms)), _points_or_missing(c.gain_at_most), advice
         rows.append([Cell(c.model, "text"), *map(Cell, cells)])
-    return Grid(f"Classifiers: {question.title}", ["model", "F1", "arms", "gain at most", "helps"], rows)
+    return Grid(f"Classifiers: {decision.title}", ["model", "F1", "arms", "gain at most", "helps"], rows)
+
+
+def _member_table(decision: Decision, shares: dict[str, float]) -> Grid:
+    rows = []
+    for c in decision.ranked():
+        share = f"{shares[c.model]:.0%}" if c.model in shares else "" if c in decision.comparisons else "left out"
+        rows.append(
+            [Cell(short_name(c.model), "text"), Cell(f"{mean_f1(c.baseline):.3f}"), Cell(share), Cell(str(len(c.arms)))]
+        )
+    return Grid(f"Classifiers: {decision.title}", ["model", "F1", "share of the blend", "arms"], rows)
 
 
 def class_table(comparison: Comparison, results: Sequence[ClassResult]) -> Grid:
@@ -183,13 +189,14 @@ def class_table(comparison: Comparison, results: Sequence[ClassResult]) -> Grid:
     return Grid(f"Classes: {comparison.title}", header, rows, "Worst first. The F1 of a class with few rows is rough.")
 
 
-def suspect_table(question: Question, suspects: Sequence[Suspect]) -> Grid:
-    rows = [
-        [Cell(str(s.source_index)), Cell(s.text[:_SUSPECT_CHARACTERS], "text"), Cell(s.label), Cell(s.predicted)]
-        for s in suspects
-    ]
-    note = "Every classifier got these rows wrong in every run, most surely the first. Rows count from 0."
-    return Grid(f"Likely label errors: {question.title}", ["row", "text", "label", "models say"], rows, note)
+def suspect_table(decision: Decision, suspects: Sequence[Suspect]) -> Grid:
+    rows = []
+    for s in suspects[:_SUSPECTS_SHOWN]:
+        where = f"line {s.line}" if s.line else f"{s.split} row {s.source_index}"
+        text = Cell(s.text[:_SUSPECT_CHARACTERS], "text")
+        rows.append([Cell(where), text, Cell(s.label), Cell(s.suggested_label), Cell(f"{s.score:.0%}")])
+    note = f"Surest first. label_errors.csv has all {len(suspects):,}."
+    return Grid(f"Likely label errors: {decision.title}", ["where", "text", "label", "likelier", "chance"], rows, note)
 
 
 def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:

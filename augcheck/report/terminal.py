@@ -35,7 +35,7 @@ def show_answers(report: Report) -> None:
     if len(report.notes) > _NOTES_SHOWN:
         say(f"The report has {len(report.notes) - _NOTES_SHOWN} more such notes.")
     for answer in report.answers:
-        show_grid(learner_table(answer.question))
+        show_grid(learner_table(answer.decision))
         console.print(f"\n{printable(answer.headline)}", style="bold")
         say("\n".join(filter(None, [answer.classifier, " ".join(answer.details)])))
         if answer.command:

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from augcheck.arms.arm import BASELINE, NO_METHOD, TWO_STEP
+from augcheck.arms.sources import RowSource
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.splits import SPLITS_VERSION, Split, Splitter
 from augcheck.errors import require
 from augcheck.io import store
 from augcheck.learners.spec import LearnerSpec
-from augcheck.runs.sources import CopySource
 
 KIND = "a run"
 RESULTS = "all_results.json"
+FOLDS_DIR = "folds"  # in a study's results: runs in folds of the training rows, where there is a test file too
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class RunPlan:
     corpus: Corpus
     learner: LearnerSpec
     strategy: str
-    source: CopySource | None  # None for the baseline
+    source: RowSource | None  # None for the baseline
     folds: int | None
     fraction: float
     seed: int
@@ -30,9 +31,9 @@ class RunPlan:
     results_dir: Path
 
     @cached_property
-    def copies(self) -> list[list[Example]]:
+    def offered(self) -> list[list[Example]]:
         """For each split, the rows that the arm offers it."""
-        return [self.source.copies_of(split.train) if self.source else [] for split in self.splits]
+        return [self.source.rows_for(split.train) if self.source else [] for split in self.splits]
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -50,15 +51,15 @@ class RunPlan:
             "strategy": self.strategy,
             "method": self.source.method if self.source else NO_METHOD,
             "augmentation": self.source.recipe if self.source else None,
-            "augmented_rows": store.fingerprint(self.copies) if self.source else None,
+            "augmented_rows": store.fingerprint(self.offered) if self.source else None,
         }
 
     @property
     def folder(self) -> Path:
         settings = self.settings
         model = settings["model"].split("/")[-1].split("@")[0]
-        if self.learner.is_convex and self.learner.models:
-            model = f"frozen_{model.removeprefix('frozen:')}"
+        if self.learner.models and not self.learner.is_fine_tuned:
+            model = f"{settings['model'].partition(':')[0]}_{model.rpartition(':')[2]}"
         parts = settings["task"], model, f"{self.fraction:g}", self.strategy, settings["method"], f"seed{self.seed}"
         return self.results_dir / "runs" / store.slug(*parts, store.fingerprint(settings)[:8])
 
@@ -68,13 +69,13 @@ def plan_run(
     learner: LearnerSpec,
     results_dir: Path,
     strategy: str = BASELINE,
-    source: CopySource | None = None,
+    source: RowSource | None = None,
     folds: int | None = None,
     fraction: float = 1.0,
     seed: int = 1,
 ) -> RunPlan:
     require(
-        not (learner.is_convex and strategy == TWO_STEP),
+        learner.is_fine_tuned or strategy != TWO_STEP,
         f"2-step does not apply to {learner.name}, whose fit does not depend on the order of its rows. Use 1-step.",
     )
     corpus = splitter.corpus

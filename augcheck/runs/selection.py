@@ -3,28 +3,37 @@
 Each step sees that run's training rows and no others. The judge is a quick learner that was fitted on those.
 """
 
+import functools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import text_key
-from augcheck.learners.interface import Learner, TrainingRows
+from augcheck.learners.learner import Learner, TrainingRows, texts_of
 from augcheck.learners.tfidf import TfidfLearner
 
-Judge = Callable[[Sequence[Example]], np.ndarray]  # each class's probability for each row
+type Judge = Callable[[Sequence[Example]], np.ndarray]  # each class's probability for each row
 _PSEUDO_ROWS_PER_ROW = 4
 _LEAST_SUPPORT = 0.5  # a copy's label must be at least this likely, as a share of the likeliest label
 
 
-def probabilities(learner: Learner, training: list[Example], examples: Sequence[Example]) -> np.ndarray:
-    """With its first two arguments filled in, this is a `Judge`."""
-    return softmax(learner.fit(TrainingRows(training), 0, examples).logits, axis=1)
+def judge_of(learner: Learner, training: list[Example]) -> Judge:
+    """It is fitted when it is first asked."""
+    fitted = functools.cache(lambda: learner.fit(TrainingRows(training)))
+    return lambda examples: fitted().target.probabilities(fitted().scores(texts_of(examples)))
+
+
+def chosen(
+    added: Sequence[Example], originals: Sequence[Example], judge: Judge, settings: Mapping[str, Any], seed: int
+) -> list[Example]:
+    """The added rows that the arm's settings `filter` and `balance` leave."""
+    kept = filtered(added, judge) if settings.get("filter") else list(added)
+    return balanced(kept, originals, seed) if settings.get("balance") else kept
 
 
 def without_held_out_texts(
@@ -46,8 +55,8 @@ def pseudo_labelled(texts: Sequence[Example], originals: Sequence[Example], judg
     for label, rows in by_class.items():
         own = np.flatnonzero(predicted == label)
         surest = own[np.argsort(-confidence[own], kind="stable")]
-        chosen = surest[: min((len(own) + 1) // 2, _PSEUDO_ROWS_PER_ROW * len(rows))]
-        copies += [row._replace(text=texts[i].text, first=texts[i].first) for i, row in zip(chosen, cycle(rows))]
+        taken = surest[: min((len(own) + 1) // 2, _PSEUDO_ROWS_PER_ROW * len(rows))]
+        copies += [row._replace(text=texts[i].text, first=texts[i].first) for i, row in zip(taken, cycle(rows))]
     return copies
 
 
@@ -77,9 +86,6 @@ def balanced(copies: Sequence[Example], originals: Sequence[Example], seed: int)
 
 def for_export(copies: Sequence[Example], corpus: Corpus, balance: bool, filter: bool) -> list[Example]:
     """Filter and balance copies that are handed to the user. The judge is TF-IDF, fitted on all the source rows."""
-    chosen = list(copies)
-    if filter and len({row.label for row in corpus.train}) > 1:
-        learner = TfidfLearner(len(corpus.target))
-        learner.begin_run("", [corpus.train, chosen])
-        chosen = filtered(chosen, partial(probabilities, learner, corpus.train))
-    return balanced(chosen, corpus.train, 0) if balance else chosen
+    can_judge = len({row.label for row in corpus.train}) > 1
+    judge = judge_of(TfidfLearner(corpus.target), corpus.train)
+    return chosen(copies, corpus.train, judge, {"balance": balance, "filter": filter and can_judge}, 0)

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax
 
-from augcheck.arms.arm import BASELINE, Arm
+from augcheck.arms.arm import Arm
+from augcheck.data.target import Target
 from augcheck.errors import UserError, brief, require
-from augcheck.evaluation.evidence import Evidence, Predictions, Run
+from augcheck.evaluation.runs import Evidence, Predictions, Run
 from augcheck.io import store
 from augcheck.runs import failures, plan
 from augcheck.runs.stored_strength import add_strengths
@@ -35,26 +35,33 @@ def read_run(folder: Path) -> StoredRun:
     settings = manifest.settings
     try:
         results = json.loads((folder / plan.RESULTS).read_bytes())
-        predictions = _predictions(table, manifest.info, with_support=settings["strategy"] == BASELINE)
         key = settings["task"], settings["model"], settings["fraction"], Arm(settings["strategy"], settings["method"])
-        run = Run(*key, settings["seed"], results["test_f1"], results["flags"], results["original_rows"], predictions)
+        run = Run(
+            *key,
+            settings["seed"],
+            results["test_f1"],
+            results["flags"],
+            results["original_rows"],
+            _predictions(table, manifest.info),
+            is_fine_tuned="epochs" in results,
+            changed_share=results.get("changed_share"),
+            is_on_a_test_file=manifest.info.get("on_a_test_file", not settings.get("folds")),
+        )
     except (OSError, ValueError, KeyError) as error:
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it to redo it.") from error
     return StoredRun(folder, manifest, results, run)
 
 
-def _predictions(table: pa.Table, info: Mapping[str, Any], with_support: bool) -> Predictions:
+def _predictions(table: pa.Table, info: Mapping[str, Any]) -> Predictions:
     """Format 1 has no folds and no groups: it tested on one split, and each row stood alone."""
-    index = table["source_index"].to_numpy().astype(np.int32)
-    labels, predicted = (table[name].to_numpy().astype(np.int16) for name in ("label", "prediction"))
+    target, index = Target(info["labels"], positive=info["positive"]), table["source_index"].to_numpy().astype(np.int32)
+    labels, predicted = (target.array(table[name].to_numpy()) for name in ("label", "prediction"))
     groups = table["group"].to_numpy() if "group" in table.column_names else index
     folds = table["fold"].to_numpy() if "fold" in table.column_names else np.zeros_like(index)
-    support = None
-    if with_support:
-        logits = table["logits"].combine_chunks().flatten().to_numpy().reshape(len(labels), -1)
-        support = softmax(np.nan_to_num(logits), axis=1)[np.arange(len(labels)), labels]
     groups, folds = (np.unique(numbers, return_inverse=True)[1].astype(np.int32) for numbers in (groups, folds))
-    return Predictions(index, labels, predicted, groups, folds, info["labels"], info["positive"], support)
+    logits = table["logits"].combine_chunks().flatten().to_numpy().reshape(len(labels), -1)
+    texts, lines = (table[name].to_pylist() if name in table.column_names else None for name in ("text", "line"))
+    return Predictions(target, index, labels, predicted, groups, folds, logits, texts, lines)
 
 
 def read_results(results_dir: Path) -> Evidence:
@@ -63,6 +70,7 @@ def read_results(results_dir: Path) -> Evidence:
     stored = [read_run(folder) for folder in store.oldest_first(results_dir / "runs")]
     require(stored, f"{results_dir} holds no finished run. Run run_finetune.py first, or give --scores_file.")
     evidence = as_evidence(_told_apart(stored), results_dir)
+    evidence.fold_runs = [read_run(folder).run for folder in store.oldest_first(results_dir / plan.FOLDS_DIR / "runs")]
     evidence.notes += failures.describe(results_dir)
     return evidence
 

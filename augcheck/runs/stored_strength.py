@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from augcheck.evaluation.evidence import Evidence, Strength
+from augcheck.evaluation.runs import Evidence, Strength
 from augcheck.io import store
 from augcheck.strength import run as strength
 

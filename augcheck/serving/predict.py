@@ -13,7 +13,8 @@ from augcheck.data.corpus import Columns
 from augcheck.errors import require
 from augcheck.io.tables import Table
 from augcheck.io.writing import check_writable, write_table
-from augcheck.learners.saved import SavedClassifier, load_classifier
+from augcheck.learners.classifier import Classifier
+from augcheck.learners.saved import load_classifier
 from augcheck.terminal.console import say
 from augcheck.terminal.flags import flag, from_values
 
@@ -56,21 +57,25 @@ def label_file(args: PredictArguments) -> None:
     say(f"Wrote {len(table):,} rows to {target}" + (f", from the texts in {taken}" if len(table.columns) > 1 else ""))
 
 
-def _remembered(classifier: SavedClassifier, data: DataArguments) -> Columns:
+def _remembered(classifier: Classifier, data: DataArguments) -> Columns:
     """A model that release 0.1 saved does not record its columns, so there the flags say whether it takes pairs."""
     return classifier.columns or Columns(
         data.text_pair_column or "text", "label", data.text_pair_column and data.text_column
     )
 
 
-def with_predictions(table: Table, classifier: SavedClassifier, data: DataArguments) -> dict[str, list[Any]]:
+def with_predictions(table: Table, classifier: Classifier, data: DataArguments) -> dict[str, list[Any]]:
     """The table's columns, then the likeliest class and its probability. A row without a text gets neither."""
     rows = outside.texts_of(table, data, _remembered(classifier, data))
     rows = [row for row in rows if row.text.strip() and (row.first is None or row.first.strip())]
     require(rows or not len(table), f"No row of {table.name} has a text. Check --text_column.")
     predictions: list[Any] = [None] * len(table)
     confidences: list[Any] = [None] * len(table)
-    for row, probabilities in zip(rows, classifier.probabilities(rows), strict=True):
+    texts = [(row.first, row.text) for row in rows]
+    if cut := classifier.count_cut(texts):
+        say(f"{cut:,} of {len(rows):,} texts go on past what the model's encoder reads. It judged them by their start.")
+    given = [text if first is None else (first, text) for first, text in texts]
+    for row, probabilities in zip(rows, classifier.predict_proba(given), strict=True):
         predictions[row.source_index] = classifier.target.value(probabilities.argmax())
         confidences[row.source_index] = round(float(probabilities.max()), 6)
     kept: dict[str, list[Any]] = {}

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from augcheck.arms.sets import AugmentedSet
 from augcheck.data.corpus import Example
+from augcheck.data.target import Target
 from augcheck.io import store
-from augcheck.learners.interface import TrainingRows
+from augcheck.learners.learner import TrainingRows, texts_of
 from augcheck.learners.tfidf import TfidfLearner, words_of
 
 _MOST_ROWS = 1_000
@@ -34,7 +34,7 @@ def diagnose(made: AugmentedSet) -> dict[str, Any]:
 
     sample = set(sorted(sources, key=store.fingerprint)[:_MOST_ROWS])
     sampled = [copy for copy in copies if copy.source_index in sample]
-    found = _label_changes([sources[index] for index in sorted(sample)], sampled, len(classes))
+    found = _label_changes([sources[index] for index in sorted(sample)], sampled, Target(classes))
     return found | {"new_words": _new_words(list(sources.values()), sampled)}
 
 
@@ -46,9 +46,9 @@ def _new_words(sources: Sequence[Example], copies: Sequence[Example]) -> float |
     return float(np.mean(is_new)) if is_new else None
 
 
-def _label_changes(sources: list[Example], copies: list[Example], classes: int) -> dict[str, Any]:
-    judge = TfidfLearner(classes)
-    judge.begin_run("", [sources, copies])
+def _label_changes(sources: list[Example], copies: list[Example], target: Target) -> dict[str, Any]:
+    judge = TfidfLearner(target)
+    judge.prepare([texts_of(sources), texts_of(copies)])
     by_class = sorted(sources, key=lambda row: row.label)
     judged, lost = 0, []
     for fold in range(_FOLDS):
@@ -57,7 +57,7 @@ def _label_changes(sources: list[Example], copies: list[Example], classes: int) 
         own = [copy for copy in copies if copy.source_index in tested]
         if own and len({row.label for row in training}) > 1:
             asked = [tested[copy.source_index] for copy in own] + own
-            before, after = np.split(softmax(judge.fit(TrainingRows(training), 0, asked).logits, axis=1), 2)
+            before, after = np.split(target.probabilities(judge.fit(TrainingRows(training)).scores(texts_of(asked))), 2)
             for copy, old, new in zip(own, before, after, strict=True):
                 if old.argmax() == copy.label:
                     judged += 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from augcheck.arms.sets import AugmentedSet
 from augcheck.data import files
-from augcheck.errors import require, some
+from augcheck.errors import listing, require
 from augcheck.io import store
 from augcheck.nn.loading import read_config
 from augcheck.strength import scoring
@@ -52,7 +52,7 @@ def from_file(file: str, encoding: str) -> Source:
     columns = [table.find(name) for name in names] if table.has_header else list(table.columns)
     require(
         len(columns) == 2 and all(columns),
-        f"{file} needs a header with the columns original and augmented. It has: {some(list(table.columns))}.",
+        f"{file} needs a header with the columns original and augmented. It has: {listing(list(table.columns))}.",
     )
     pairs = list(zip(table.texts(columns[0] or ""), table.texts(columns[1] or ""), strict=True))
     return Source(store.slug(Path(file).stem), {"pairs": store.fingerprint(pairs)}, list(range(len(pairs))), pairs)
@@ -64,7 +64,7 @@ def score_sources(
     """The folder of each source's scores. Where a set has grown, only its new rows are scored."""
     options.check()
     empty = [source.name for source in sources if not source.pairs]
-    require(not empty, f"There is nothing to score in {some(empty)}: the method wrote no row.")
+    require(not empty, f"There is nothing to score in {listing(empty)}: the method wrote no row.")
     shared = {"metrics": options.settings(), "precision": precision, "sample": options.strength_rows}
     planned = {}
     for source in sources:

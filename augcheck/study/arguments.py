@@ -11,6 +11,7 @@ from augcheck.arms.arguments import MethodOptions
 from augcheck.arms.arm import STRATEGIES
 from augcheck.data.arguments import DataArguments
 from augcheck.errors import UserError, brief, require, unknown
+from augcheck.evaluation.design import DEFAULT_MIN_GAIN
 from augcheck.learners.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
 from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
@@ -26,15 +27,19 @@ class StudyArguments:
     _argument_group_name = "study"
 
     recipe: str | None = flag(None, "small, base, paper or a YAML file. By default small on a CPU and base on a GPU.")
-    model: list[str] = flag([], "tfidf, frozen:NAME, or a model to fine-tune. By default one of each kind.")
+    model: list[str] = flag(
+        [], "tfidf, frozen:NAME, layers:NAME, or a model to fine-tune. By default a blend of several."
+    )
+    blend: bool = flag(False, "Blend the learners of --model into one classifier, instead of choosing the best.")
     method: list[str] = flag(
-        ["all"], "Methods such as eda or 'eda(rate=0.05)', label_names, pseudo_label or file:rows.csv."
+        ["all"],
+        "Methods such as eda or 'eda(rate=0.05)', label_names, pseudo_label or file:rows.csv. none only trains.",
     )
     strategy: list[str] = flag(STRATEGIES, "How to train on augmented rows.", choices=STRATEGIES)
     train_fraction: list[float] = flag([1.0], "Shares of the training rows.")
     folds: int | None = flag(None, "Folds of cross-validation where there is no test file. Under steps, 5.")
     time_budget: float = flag(10.0, "Minutes for this command, after downloads. With --seeds, no limit unless given.")
-    min_gain: float = flag(1.0, "The least gain that matters, in points of F1. Arms that cannot reach it are dropped.")
+    min_gain: float = flag(100 * DEFAULT_MIN_GAIN, "The study is decided once no arm can gain this many points of F1.")
     seeds: int | None = flag(None, "Run every arm with the seeds 1 to this, instead of a race.")
     language: str | None = flag(None, "The texts' language as a code such as en or de. By default it is detected.")
     unlabeled_file: str | None = flag(None, "Texts without labels, for pseudo_label.")

@@ -12,10 +12,10 @@ from augcheck.errors import UserError, brief
 from augcheck.runs.execute import Runner
 from augcheck.strength import run as strength
 from augcheck.study import best
-from augcheck.study.design import RunKey
-from augcheck.study.workspace import Workspace
+from augcheck.study.scheduler import RunKey
+from augcheck.study.task import StudyTask
 
-Errors = dict[str, str]  # by the name of the work that failed
+type Errors = dict[str, str]  # by the name of the work that failed
 
 
 @functools.cache
@@ -35,13 +35,13 @@ def _attempt(name: str, work: Callable[[], object]) -> Errors:
     return {}
 
 
-def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example], remake: bool = False) -> None:
-    if method in workspace.methods and (remake or workspace.rows_missing(method, draw, rows)):
-        loads_models = workspace.methods[method].models(workspace.settings.options)
-        if loads_models:  # a worker holds the models of one method or one learner at a time
+def _make_set(task: StudyTask, method: str, draw: int, rows: list[Example]) -> None:
+    if task.rows_missing(method, draw, rows):
+        loads_models = task.methods[method].models(task.settings.options)
+        if loads_models:  # a worker holds the models of one method or of its learners, never both
             runner().unload()
-        overwrite, folder = workspace.may_replace_set(method, draw), workspace.aug_dir(draw)
-        augment.make_set(workspace.corpus, workspace.augmenter(method, draw), folder, rows, overwrite, remake)
+        overwrite, remake = task.may_replace_set(method, draw), task.must_remake(method, draw)
+        augment.make_set(task.corpus, task.augmenter(method, draw), task.aug_dir(draw), rows, overwrite, remake)
         if loads_models:
             runner().unload()
 
@@ -50,9 +50,8 @@ def _make_set(workspace: Workspace, method: str, draw: int, rows: list[Example],
 class RunsJob:
     """Runs that share one draw of one method, which is made first. So no worker waits for another's rows."""
 
-    workspace: Workspace
+    task: StudyTask
     keys: list[RunKey]
-    remake: bool = False
 
     @property
     def method(self) -> str:
@@ -60,63 +59,64 @@ class RunsJob:
 
     @property
     def draw(self) -> int:
-        return self.workspace.draw(self.method, self.keys[0].seed)
+        return self.task.draw(self.method, self.keys[0].seed)
 
     @property
     def name(self) -> str:
         return self.keys[0].name if self.keys[0].arm == BASELINE_ARM else f"{self.keys[0].task}, {self.method}"
 
     def __call__(self) -> Errors:
-        rows = self.workspace.rows_to_augment(self.keys)
-        errors = _attempt(self.name, lambda: _make_set(self.workspace, self.method, self.draw, rows, self.remake))
+        rows = self.task.rows_to_augment(self.keys)
+        errors = _attempt(self.name, lambda: _make_set(self.task, self.method, self.draw, rows))
         for key in self.keys if not errors else ():
             errors |= _attempt(key.name, functools.partial(self._run, key))
         return errors
 
     def _run(self, key: RunKey) -> None:
-        runner().run(self.workspace.plan(key))
+        runner().run(self.task.plan(key))
 
 
 @dataclass
 class StrengthJob:
-    workspace: Workspace
+    task: StudyTask
     methods: list[str]
 
     @property
     def name(self) -> str:
-        return f"{self.workspace.corpus.name}, strength"
+        return f"{self.task.corpus.name}, strength"
 
     def __call__(self) -> Errors:
         return _attempt(self.name, self._score)
 
     def _score(self) -> None:
         runner().unload()
-        settings = self.workspace.settings
+        settings = self.task.settings
         precision = "fp32" if settings.hyper.precision == "fp32" else "auto"
-        found = [strength.from_set(self.workspace.set_folder(method)) for method in self.methods]
+        found = [strength.from_set(self.task.set_folder(method)) for method in self.methods]
         sources = [source for source in found if source.pairs]
-        strength.score_sources(sources, settings.strength, precision, self.workspace.results_dir)
+        strength.score_sources(sources, settings.strength, precision, self.task.results_dir)
 
 
 @dataclass
 class BestJob:
-    workspace: Workspace
-    model: str
-    arm: Arm
+    task: StudyTask
+    recipe: list[tuple[str, Arm, float]]  # as `Decision.recipe` gives it
 
     @property
     def name(self) -> str:
-        return f"{self.workspace.corpus.name}, the recommended model"
+        return f"{self.task.corpus.name}, the recommended model"
 
     def __call__(self) -> Errors:
         return _attempt(self.name, self._train)
 
     def _train(self) -> None:
-        _make_set(self.workspace, self.arm.method, 1, self.workspace.corpus.train)
-        best.train_and_save(self.workspace.final_plan(self.model, self.arm), runner(), self.workspace.best_dir)
+        for _, arm, _ in self.recipe:
+            _make_set(self.task, arm.method, 1, self.task.corpus.train)
+        members = [(self.task.final_plan(model, arm), weight) for model, arm, weight in self.recipe]
+        best.train_and_save(members, runner(), self.task.best_dir)
 
 
-Job = RunsJob | StrengthJob | BestJob
+type Job = RunsJob | StrengthJob | BestJob
 # An executor takes jobs and a test of whether there is still time for one, and yields each job that it ran.
-Done = Iterable[tuple[Job, Errors, float]]  # with its errors and its seconds
-MayStart = Callable[[Job], bool]
+type Done = Iterable[tuple[Job, Errors, float]]  # with its errors and its seconds
+type MayStart = Callable[[Job], bool]

@@ -10,7 +10,7 @@ from statistics import fmean
 from scipy import stats
 
 from augcheck.arms.arm import BASELINE, BASELINE_ARM, CONTROL, ONE_STEP, STRATEGIES, TWO_STEP, Arm
-from augcheck.evaluation.verdicts import Comparison, method_order
+from augcheck.evaluation.comparisons import Comparison, method_order
 from augcheck.report import imported
 from augcheck.report.analysis import Report, analyse
 from augcheck.report.tables import estimate_text

@@ -1,1 +1,1 @@
-"""One fine-tuning run on Trainer: baseline, 1-step or 2-step."""
+"""Fine-tuning on Trainer, under one of two stopping rules: `patience` or `equal_steps`."""

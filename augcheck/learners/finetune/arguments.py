@@ -4,6 +4,7 @@ __lazy_modules__ = ["transformers"]
 
 import argparse
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -15,30 +16,22 @@ from augcheck.errors import UserError, require, unknown
 from augcheck.terminal.flags import as_text, flag, refuse
 
 STEPS, PATIENCE = "steps", "patience"
-BATCH_SIZE = 32  # rows per optimiser step, over all processes
-
-# Where we differ from TrainingArguments. Users' flags override these.
-TRAINER_DEFAULTS: dict[str, Any] = {
-    "warmup_steps": 0.05,
-    "eval_strategy": "epoch",
-    "logging_strategy": "epoch",
-    "metric_for_best_model": "macro_f1",
-    "per_device_eval_batch_size": 256,
-    "logging_nan_inf_filter": False,  # it would hide a loss that is not finite
-    "disable_tqdm": True,
-}
 # Flags that cannot change a result, and so are no part of a run's identity.
 _INCIDENTAL = (
     *("report_to", "run_name", "project", "log_", "logging_", "disable_tqdm", "ddp_", "local_rank", "use_cpu"),
     *("dataloader_num", "dataloader_pin", "dataloader_pe", "dataloader_prefetch", "per_device_eval", "eval_accum"),
     *("skip_memory", "torch_empty", "hub_", "trackio", "include_num"),
 )
+# These work through the model's own forward pass.
+NEED_OWN_FORWARD = ("activation_checkpointing", "gradient_checkpointing", "neftune", "torch_compile", "use_liger")
+_NEED_PATIENCE = ("eval_", "metric_for_best", "greater_is_better", "train_sampling_strategy", *NEED_OWN_FORWARD)
 _ALWAYS_DONE = ("do_train", "do_eval", "do_predict", "load_best_model_at_end")
+_NO_CHECKPOINTS = "Weights are kept in memory. A study saves best/model, and run_finetune.py has --save_model."
 _REFUSED = {
-    "push_to_hub": "Use --save_model and upload the saved folder.",
+    "push_to_hub": "Upload a study's best/model, or that of run_finetune.py --save_model, with `hf upload`.",
     "resume_from_checkpoint": "A run keeps no checkpoints; an interrupted one starts again.",
-    "save_strategy": "The best weights are kept in memory. Use --save_model to get them.",
-    "save_steps": "The best weights are kept in memory. Use --save_model to get them.",
+    "save_strategy": _NO_CHECKPOINTS,
+    "save_steps": _NO_CHECKPOINTS,
     "prediction_loss_only": "Scores need predictions.",
     "batch_eval_metrics": "F1 needs all predictions at once.",
     "remove_unused_columns": "Rows reach Trainer already tokenised.",
@@ -77,18 +70,23 @@ class Hyperparameters:
         require(self.max_seq_length is None or self.max_seq_length >= 8, "--max_seq_length must be 8 or more.")
 
 
-def width_of(config: Mapping[str, Any]) -> int:
-    return next((config[name] for name in ("hidden_size", "n_embd", "dim", "d_model") if name in config), 768)
-
-
-def depth_of(config: Mapping[str, Any]) -> int:
-    names = "num_hidden_layers", "n_layer", "n_layers", "num_layers"
-    return next((config[name] for name in names if name in config), 12)
-
-
-def default_learning_rate(config: Mapping[str, Any]) -> float:
-    width = width_of(config)
-    return 3e-4 if width < 256 else 1e-4 if width < 768 else 2e-5
+def trainer_defaults(stopping: str | None) -> dict[str, Any]:
+    """Where each stopping rule differs from TrainingArguments. Users' flags override these."""
+    shared = {
+        "save_strategy": "no",
+        "logging_strategy": "epoch",
+        "logging_nan_inf_filter": False,  # it would hide a loss that is not finite
+        "disable_tqdm": True,
+    }
+    if stopping == STEPS:
+        return shared | {"per_device_train_batch_size": 16, "warmup_steps": 0.1, "label_smoothing_factor": 0.0}
+    return shared | {
+        "per_device_train_batch_size": max(1, 32 // int(os.environ.get("WORLD_SIZE", 1))),
+        "per_device_eval_batch_size": 256,
+        "warmup_steps": 0.05,
+        "eval_strategy": "epoch",
+        "metric_for_best_model": "macro_f1",
+    }
 
 
 def parse_trainer_flags(argv: Sequence[str], own: Sequence[type]) -> dict[str, Any]:
@@ -120,17 +118,20 @@ def _unknown_flag(name: str, own: Sequence[type]) -> UserError:
     return unknown("flag", name, [f"--{known}" for known in (*ours, *TrainingArguments.__dataclass_fields__)])
 
 
-def checked_trainer_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+def checked_trainer_flags(flags: Mapping[str, Any], stopping: str) -> dict[str, Any]:
     """Without the flags that only restate a default, so that such a run is the same run."""
     if not flags:
         return {}
-    defaults = {field.name: field.default for field in dataclasses.fields(TrainingArguments)} | TRAINER_DEFAULTS
-    defaults |= {"save_strategy": "no", "per_device_train_batch_size": None, "fp16": None, "bf16": None}
+    defaults = {field.name: field.default for field in dataclasses.fields(TrainingArguments)}
+    defaults |= trainer_defaults(stopping) | {"fp16": None, "bf16": None}
     if strange := sorted(set(flags) - set(defaults)):
         raise unknown("training setting", strange[0], defaults)
     kept = {name: value for name, value in flags.items() if value != defaults[name] and name not in _ALWAYS_DONE}
     if refused := sorted(set(kept) & set(_REFUSED)):
         raise UserError(f"--{refused[0]} does not apply here. {_REFUSED[refused[0]]}")
+    if stopping == STEPS and (needing := [name for name in consequential(kept) if name.startswith(_NEED_PATIENCE)]):
+        raise UserError(f"--{needing[0]} does not apply under equal steps. It goes with --stopping patience.")
+    require(kept.get("per_device_train_batch_size", 1) > 0, "--per_device_train_batch_size must be above 0.")
     require(kept.get("eval_strategy") != "no", "Early stopping needs --eval_strategy epoch or steps.")
     require(
         kept.get("metric_for_best_model", "f1").removeprefix("eval_") in ("f1", "macro_f1", "accuracy", "loss"),

@@ -3,12 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 
+from augcheck.data.corpus import Example
+from augcheck.data.target import Label, Target
 from augcheck.nn.batching import by_length, similar_lengths
-from augcheck.nn.encoding import Row
+from augcheck.nn.encoding import Tokenised, ids_and_types
+from augcheck.nn.forward import padded
+
+
+class Row(TypedDict):
+    input_ids: list[int]  # under the name that Trainer's samplers look for
+    tokenised: Tokenised
+    label: Label
+
+
+def labelled(tokenised: Sequence[Tokenised], examples: Sequence[Example]) -> list[Row]:
+    pairs = zip(tokenised, examples, strict=True)
+    return [Row(input_ids=own.ids, tokenised=own, label=example.label) for own, example in pairs]
 
 
 class Route(Enum):
@@ -23,10 +37,8 @@ class Route(Enum):
 class Part:
     """The rows of one forward pass, from short to long. Trainer passes this on untouched."""
 
-    ids: list[list[int]]
-    types: list[list[int]] | None
-    labels: list[int]
-    rows: list[int]  # where they stand in their batch
+    rows: list[Tokenised]
+    places: list[int]  # where they stand in their batch
 
 
 @dataclass
@@ -36,19 +48,29 @@ class Collator:
     route: Route
     max_tokens: int
     device: str
+    target: Target
+    tokenizer: Any
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
-        lengths = [len(row["input_ids"]) for row in rows]
-        groups = similar_lengths(lengths, self.device) if self.route is Route.GROUPED else [list(range(len(rows)))]
-        parts = [
-            _part(rows, [group[i] for i in chosen])
-            for group in groups
-            for chosen in by_length([lengths[i] for i in group], self.max_tokens, self.route is not Route.PACKED)
-        ]
-        return {"parts": parts, "labels": torch.tensor([row["label"] for row in rows])}
+        labels = self.target.tensor([row["label"] for row in rows])
+        return {"parts": self.parts([row["tokenised"] for row in rows]), "labels": labels}
 
+    def parts(self, rows: Sequence[Tokenised]) -> list[Part]:
+        lengths, parts = [len(row.ids) for row in rows], []
+        for group in similar_lengths(lengths, self.device) if self.route is Route.GROUPED else [range(len(rows))]:
+            for chosen in by_length([lengths[i] for i in group], self.max_tokens, self.route is not Route.PACKED):
+                places = [group[i] for i in chosen]
+                parts.append(Part([rows[place] for place in places], places))
+        return parts
 
-def _part(rows: Sequence[Row], indices: list[int]) -> Part:
-    chosen = [rows[i] for i in indices]
-    types = None if chosen[0]["token_type_ids"] is None else [row["token_type_ids"] for row in chosen]
-    return Part([row["input_ids"] for row in chosen], types, [row["label"] for row in chosen], indices)
+    def inputs(self, part: Part, device: torch.device) -> dict[str, Any]:
+        """The arguments of the model's forward pass."""
+        if self.route is Route.PACKED:
+            return {"part": part}
+        return padded(*ids_and_types(part.rows), self.tokenizer.pad_token_id, device, self.tokenizer.padding_side)
+
+    @torch.no_grad()
+    def logits(self, model: Any, parts: Sequence[Part]) -> torch.Tensor:
+        """Of a model with its own classification head, in the order of the batch."""
+        found = torch.cat([model(**self.inputs(part, model.device)).logits.float() for part in parts])
+        return found[torch.tensor([place for part in parts for place in part.places]).argsort()]

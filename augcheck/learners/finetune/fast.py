@@ -9,16 +9,15 @@ import torch
 from transformers.activations import ACT2FN, NewGELUActivation
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from augcheck.learners.finetune.arguments import NEED_OWN_FORWARD
 from augcheck.learners.finetune.batches import Part, Route
 from augcheck.nn import families, packed
 from augcheck.nn.dropout import Dropout
-
-# These work through the model's own forward pass.
-_NEED_PLAIN = ("activation_checkpointing", "gradient_checkpointing", "neftune", "torch_compile", "use_liger")
+from augcheck.nn.encoding import ids_and_types
 
 
 def choose_route(config: Any, plain: bool, trainer_flags: Iterable[str]) -> Route:
-    if plain or any(name.startswith(_NEED_PLAIN) for name in trainer_flags):
+    if plain or any(name.startswith(NEED_OWN_FORWARD) for name in trainer_flags):
         return Route.PLAIN
     return Route.PACKED if families.has_walk(config) else Route.GROUPED
 
@@ -49,17 +48,17 @@ def _forward(model: Any, part: Part, labels: torch.Tensor | None = None) -> Sequ
 
 def _pooled(model: Any, part: Part) -> torch.Tensor:
     """Return the one vector of each row that the model's head reads."""
-    config = model.config
+    config, (ids, types) = model.config, ids_and_types(part.rows)
     if config.model_type == "modernbert" and config.classifier_pooling == "mean":
-        states = packed.encode(model.base_model, part.ids, part.types)
-        lengths = torch.tensor([len(row) for row in part.ids])
+        states = packed.encode(model.base_model, ids, types)
+        lengths = torch.tensor([len(row) for row in ids])
         shares = torch.diag(1 / lengths).repeat_interleave(lengths, dim=1).to(states.device, non_blocking=True)
         with torch.autocast(states.device.type, enabled=False):
             return shares @ states.float()
-    read_at = [0] * len(part.ids)
+    read_at = [0] * len(ids)
     if config.model_type == "gpt2":
-        read_at = [_last_that_is_not(config.pad_token_id, row) for row in part.ids]
-    return packed.encode(model.base_model, part.ids, part.types, read_at)
+        read_at = [_last_that_is_not(config.pad_token_id, row) for row in ids]
+    return packed.encode(model.base_model, ids, types, read_at)
 
 
 def _last_that_is_not(pad_id: int, row: list[int]) -> int:

@@ -1,10 +1,11 @@
-"""A pretrained model under a classification head, loaded once for any number of runs."""
+"""A model under its own classification head: as it was pretrained, and once it is a classifier."""
 
 import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import (
     MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
@@ -13,19 +14,26 @@ from transformers import (
     set_seed,
 )
 
-from augcheck.errors import require
+from augcheck.data.target import Target
+from augcheck.errors import listing, require
+from augcheck.learners.classifier import Classifier
+from augcheck.learners.finetune import fast
+from augcheck.learners.finetune.batches import Collator, Route
 from augcheck.nn import private
-from augcheck.nn.encoding import Encoder
+from augcheck.nn.attention import without_cudnn_attention
+from augcheck.nn.budgets import training_tokens
+from augcheck.nn.encoding import Texts, Tokeniser
+from augcheck.nn.hardware import Hardware
 from augcheck.nn.loading import fetching, load_classifier_tokenizer, window
 
 DEFAULT_MAX_LENGTH = 512
 
 
 class PretrainedClassifier:
-    """`encode` tokenises examples, `new_model` gives a model to train, and `notes` says what the user should know."""
+    """`new_model` gives a model to train, and `notes` says what the user should know."""
 
-    def __init__(self, name: str, labels: Sequence[str], max_length: int | None) -> None:
-        self.name = name
+    def __init__(self, name: str, target: Target, max_length: int | None) -> None:
+        self.name, labels = name, target.names
         self.notes: list[str] = []
         with fetching(name):
             self.config = AutoConfig.from_pretrained(name)
@@ -39,7 +47,7 @@ class PretrainedClassifier:
         self.tokenizer.padding_side = "left" if getattr(self.config, "summary_type", None) == "last" else "right"
         limit = window(self.tokenizer, self.config)
         require((max_length or 0) <= limit, f"{name} reads {limit} tokens at most. Lower --max_seq_length.")
-        self.encode = Encoder(self.tokenizer, max_length or min(limit, DEFAULT_MAX_LENGTH))
+        self.tokenise = Tokeniser(self.tokenizer, max_length or min(limit, DEFAULT_MAX_LENGTH))
 
         old_labels = [str(label) for _, label in sorted(self.config.id2label.items())]
         self._configure(labels)
@@ -81,7 +89,7 @@ class PretrainedClassifier:
         if f"{layer_name}.weight" in missing:
             return
         old, ours = ([label.casefold() for label in names] for names in (old_labels, labels))
-        listed = ", ".join(old_labels[:8]) + (", ..." if len(old_labels) > 8 else "")
+        listed = listing(old_labels)
         if sorted(old) == sorted(set(ours)) and len(old) == len(ours):
             order = [old.index(label) for label in ours]
             for parameter in layer.parameters():
@@ -98,9 +106,41 @@ class PretrainedClassifier:
         private.initialise(model, self._new)
         return model
 
-    def save(self, model: Any, folder: Path) -> None:
+
+class StockClassifier(Classifier):
+    def __init__(self, target: Target, model: Any, tokenise: Tokeniser, hardware: Hardware, route: Route) -> None:
+        super().__init__(target)
+        self.model, self._tokenise, self._hardware = model, tokenise, hardware
+        self.collator = Collator(
+            route, training_tokens(model, hardware.device), hardware.device, target, tokenise.tokenizer
+        )
+
+    @classmethod
+    def load(cls, folder: Path, target: Target, hardware: Hardware) -> StockClassifier:
+        tokenizer = load_classifier_tokenizer(str(folder))
+        with fetching(str(folder)):
+            model = AutoModelForSequenceClassification.from_pretrained(
+                folder, dtype=torch.float32, use_safetensors=True
+            )
+        require(model.config.num_labels == len(target), f"{folder} is damaged: its labels do not fit its head.")
+        tokenise = Tokeniser(tokenizer, window(tokenizer, model.config))
+        return cls(target, model.to(hardware.device), tokenise, hardware, Route.GROUPED)
+
+    def scores(self, texts: Sequence[Texts]) -> np.ndarray:
+        hardware, parts = self._hardware, self.collator.parts(self._tokenise(texts))
+        with (
+            fast.installed(self.model.eval(), self.collator.route),
+            without_cudnn_attention(),
+            torch.autocast(hardware.device, hardware.dtype, enabled=hardware.precision != "fp32"),
+        ):
+            return self.collator.logits(self.model, parts).cpu().numpy()
+
+    def count_cut(self, texts: Sequence[Texts]) -> int:
+        return sum(row.is_cut for row in self._tokenise(texts))
+
+    def save(self, folder: Path) -> None:
         """Write a folder that `transformers.pipeline` loads alone."""
-        model.save_pretrained(folder)
-        tokenizer = copy.deepcopy(self.tokenizer)
-        tokenizer.model_max_length = self.encode.max_length  # so that `truncation=True` cuts where training did
+        self.model.save_pretrained(folder)
+        tokenizer = copy.deepcopy(self._tokenise.tokenizer)
+        tokenizer.model_max_length = self._tokenise.max_length  # so that `truncation=True` cuts where training did
         tokenizer.save_pretrained(folder)

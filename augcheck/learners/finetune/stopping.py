@@ -1,12 +1,13 @@
 """Early stopping that waits until the model has had its chance, and restores the best weights from memory."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from transformers import EarlyStoppingCallback
+
+from augcheck.data.target import Guesser
 
 ABOVE_CHANCE = 0.1  # validation macro-F1 this far above a guesser's shows that learning has started
 BELOW_PRIOR = 0.9  # so does a training loss under this share of a guesser's
@@ -23,11 +24,10 @@ class StopAtBest(EarlyStoppingCallback):
     early_stopping_patience_counter: int
 
     def __init__(
-        self, patience: int, least_steps: int, labels: Sequence[int], report: Callable[[dict[str, float]], None]
+        self, patience: int, least_steps: int, guesser: Guesser, report: Callable[[dict[str, float]], None]
     ) -> None:
         super().__init__(patience)
-        shares = [count / len(labels) for count in Counter(labels).values()]
-        self.guess_f1, self.guess_loss = 1 / len(shares), -sum(share * math.log(share) for share in shares)
+        self.guess_f1, self.guess_loss = guesser
         self.least_steps, self.report = least_steps, report
         self.started, self.had_time, self.finite = False, False, True
         self.history: list[dict[str, float]] = []

@@ -36,6 +36,8 @@ def require_trackers(report_to: ReportTo) -> None:
 
 def callbacks(report_to: ReportTo, folder: Path) -> list[Any]:
     """Return the trackers' Trainer callbacks. TensorBoard writes into `folder` unless its own variable says where."""
+    if not tracker_names(report_to):
+        return []
     made = [INTEGRATION_TO_CALLBACK[name]() for name in tracker_names(report_to)]
     for callback in made:
         if isinstance(callback, TensorBoardCallback):
@@ -44,7 +46,7 @@ def callbacks(report_to: ReportTo, folder: Path) -> list[Any]:
 
 
 def log_scores(report_to: ReportTo, log_dir: Path, run_name: str, scores: dict[str, float]) -> None:
-    """Log the scores of a run that had no Trainer. A score named `test_f1` appears as `test/f1`."""
+    """Add a run's test scores, and end it. A score named `test_f1` appears as `test/f1`."""
     if not tracker_names(report_to):
         return
     folder = log_dir / run_name
@@ -55,10 +57,10 @@ def log_scores(report_to: ReportTo, log_dir: Path, run_name: str, scores: dict[s
         callback.on_train_begin(*event, model=model)
         callback.on_log(*event, logs=dict(scores), model=model)
         callback.on_train_end(*event, model=model)
-    end_runs(report_to)
+    end_run(report_to)
 
 
-def end_runs(report_to: ReportTo) -> None:
+def end_run(report_to: ReportTo) -> None:
     """Close the run of a tracker that would otherwise add the next run in this process to it."""
     if "wandb" in tracker_names(report_to):
         sys.modules["wandb"].finish()  # optional, and imported by its callback

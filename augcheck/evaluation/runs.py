@@ -1,29 +1,38 @@
-"""What a report rests on, whether it comes from a study, a results folder or files made elsewhere."""
+"""A run as the evaluation sees it, whether it comes from a study, a results folder or a file made elsewhere."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from augcheck.arms.arm import Arm
+from augcheck.data.target import Counts, Target
 from augcheck.evaluation.samples import Observation
 
-DEFAULT_MIN_GAIN = 0.01
+NOT_FINITE, ONE_CLASS = "loss not finite", "predicts one class"  # the flags of a run that collapsed
 
 
 @dataclass(frozen=True)
 class Predictions:
     """A run's test rows, in the order of their source."""
 
+    target: Target
     source_index: np.ndarray
     labels: np.ndarray
     predicted: np.ndarray
     groups: np.ndarray  # numbered from 0, as are the folds
     folds: np.ndarray
-    label_names: list[str]
-    positive: int | None  # the class whose F1 is the score; None means macro-F1
-    support: np.ndarray | None = None  # the probability given to each row's own label; kept for baselines only
+    scores: np.ndarray | None = None  # each class's logit
+    texts: list[str] | None = None  # kept for baselines only, as is each row's line in its file
+    lines: list[int | None] | None = None
+
+    @property
+    def counts(self) -> Counts:
+        return self.target.counts(self.labels, self.predicted)
+
+    def with_scores(self, scores: np.ndarray) -> Predictions:
+        return replace(self, scores=scores, predicted=self.target.decide(scores))
 
 
 @dataclass
@@ -37,13 +46,17 @@ class Run:
     flags: list[str] = field(default_factory=list)
     rows: int | None = None  # the original rows that one model trained on
     predictions: Predictions | None = None
+    is_fine_tuned: bool = False  # so that its training has noise of its own
+    changed_share: float | None = None  # in the class that the arm changed most, the rows that got another text
+    is_on_a_test_file: bool = False  # and not on rows of the training file
 
     @cached_property
     def observation(self) -> Observation:
         own = self.predictions
         if own is None:
             return Observation(self.f1)
-        return Observation.of_predictions(self.f1, own.labels, own.predicted, own.positive, own.groups, own.folds)
+        counts = own.target.scored(own.counts)
+        return Observation.of_counts(self.f1, counts, own.groups, own.folds, self.is_fine_tuned, self.is_on_a_test_file)
 
 
 @dataclass
@@ -56,23 +69,12 @@ class Strength:
 
 
 @dataclass
-class Commitment:
-    """What a study set out to do, as far as its report must know. Runs from anywhere else have the defaults."""
-
-    arms: dict[str, list[Arm]] = field(default_factory=dict)  # by model
-    arms_tried: int = 0  # on all models together, in this study or before it in its folder
-    min_gain: float = DEFAULT_MIN_GAIN
-    is_race: bool = False
-    is_finished: bool = True  # whether the same command has nothing left to run
-    command: str = ""
-
-
-@dataclass
 class Evidence:
+    """All that a report rests on."""
+
     runs: list[Run]
     strengths: list[Strength] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
-    commitment: Commitment = field(default_factory=Commitment)
     curve_runs: list[Run] = field(default_factory=list)  # baselines on fewer rows, run only for the learning curve
-    texts: dict[str, dict[int, str]] = field(default_factory=dict)  # each task's test texts, by source_index
+    fold_runs: list[Run] = field(default_factory=list)  # baselines in folds of the training rows, beside a test file

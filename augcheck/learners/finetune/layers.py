@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from augcheck.nn.encoding import Row
+from augcheck.nn.encoding import Tokenised
 
 # In these families a layer needs nothing but the hidden states of the layer below.
 _SEPARABLE = "bert", "roberta", "xlm-roberta"
@@ -38,7 +38,7 @@ def is_separable(body: Any, trained_layers: int | None) -> bool:
 def _view(body: Any, layers: torch.nn.ModuleList) -> Any:
     """A model of only these layers, on the same weights."""
     view = copy.deepcopy(body, {id(weight): weight for weight in body.parameters()})
-    view.encoder.layer = layers
+    view.encoder.layer, view.config.num_hidden_layers = layers, len(layers)
     return view
 
 
@@ -56,9 +56,9 @@ class StoredStates(torch.nn.Module):
         self.table = torch.cat(list(states))
         self._starts = torch.tensor([0, *map(len, states)]).cumsum(0).tolist()
 
-    def row(self, number: int) -> Row:
+    def row(self, number: int) -> Tokenised:
         """The input that gives that row's states: the places of its tokens in the table."""
-        return {"input_ids": list(range(self._starts[number], self._starts[number + 1])), "token_type_ids": None}
+        return Tokenised(list(range(self._starts[number], self._starts[number + 1])))
 
     def forward(self, input_ids: torch.Tensor, **unused: Any) -> torch.Tensor:
         return self.table[input_ids]

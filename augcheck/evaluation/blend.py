@@ -1,0 +1,158 @@
+"""One classifier from several learners: a weighted sum of their logits, fitted to rows that they did not train on.
+
+The weights minimise log loss, so they also calibrate the blend. An arm changes some members, and keeps the weights.
+"""
+
+__lazy_modules__ = ["scipy.optimize"]
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from augcheck.arms.arm import BASELINE_ARM, ONE_STEP, Arm
+from augcheck.data.target import Target
+from augcheck.evaluation.design import BLEND, Design, LearnerDesign, blend_arm
+from augcheck.evaluation.runs import NOT_FINITE, Run
+from augcheck.evaluation.scores import scores
+
+_WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend
+_LEAST_SHARE = 0.02  # of the blend's logits; a member with less is left out
+
+type ByArm = Mapping[Arm, Mapping[int, Run]]  # one learner's runs, by arm and seed
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: dict[str, float]  # of the members that were kept
+    shares: dict[str, float]  # of the blend's logits, which add up to 1
+    runs: dict[Arm, dict[int, Run]]
+    changed: dict[Arm, dict[str, Arm]]  # for each of its arms, the arm of each member that it changes
+    in_folds: Run  # its baseline on the training rows
+
+
+def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`members` are logits, as members by rows by classes. No weight is negative."""
+    spreads = _spreads(members)
+    scaled, doubt = members / spreads[:, None, None], 1 / (len(labels) + 2)
+    wanted = target.indicators(labels) * (1 - doubt) + doubt * target.chance  # or a faultless member would get no end
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.tensordot(weights, scaled, 1)
+        gradient = np.tensordot(scaled, target.probabilities(logits) - wanted, 2)
+        return target.log_loss(logits, wanted).mean(), gradient / len(labels)
+
+    start = np.full(len(members), 1 / len(members))
+    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(members)).x / spreads
+
+
+def _spreads(members: np.ndarray) -> np.ndarray:
+    """How far each member's logits vary from row to row."""
+    return (members - members.mean(1, keepdims=True)).std((1, 2)) + 1e-9
+
+
+def _logits(runs: Sequence[Run]) -> np.ndarray:
+    return np.nan_to_num(np.array([run.predictions.scores for run in runs if run.predictions], np.float64))
+
+
+def _choose_members(learners: Sequence[LearnerDesign], in_folds: Mapping[str, Run]) -> list[str]:
+    """Leave out, largest first, each pretrained model that adds too little, and then the members with no weight."""
+    rows = next(iter(in_folds.values())).predictions
+    assert rows is not None
+
+    def fitted(members: Sequence[LearnerDesign]) -> tuple[np.ndarray, float]:
+        """The members' shares, and the F1 that their probabilities expect, which is steadier than the one they get."""
+        logits = _logits([in_folds[member.model] for member in members])
+        weights = fit_weights(rows.target, logits, rows.labels)
+        chances, has = rows.target.probabilities(np.tensordot(weights, logits, 1)), rows.target.indicators(rows.labels)
+        expected_f1 = 2 * (chances * has).sum(0) / (chances + has).sum(0).clip(1e-9)
+        shares = weights * _spreads(logits)
+        return shares / max(shares.sum(), 1e-12), float(expected_f1[has.any(0)].mean())
+
+    kept = list(learners)
+    for learner in sorted(learners, key=lambda learner: -learner.size):
+        others = [member for member in kept if member.encoders != learner.encoders]
+        can_go = learner.encoders and len(others) < len(kept) and not all(member.is_fine_tuned for member in others)
+        if can_go and fitted(kept)[1] - fitted(others)[1] < _WORTH_ITS_SIZE:
+            kept = others
+    shares = dict(zip((member.model for member in kept), fitted(kept)[0], strict=True))
+    # One frozen member always stays, for the methods to be tried on.
+    best_frozen = max(
+        (member.model for member in kept if not member.is_fine_tuned), key=shares.__getitem__, default=None
+    )
+    return [model for model, share in shares.items() if share >= _LEAST_SHARE or model == best_frozen] or [*shares][:1]
+
+
+def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[str, Run]) -> Blend | None:
+    """The blend of the learners that have a baseline. `fold_runs` are needed where the runs are on a test file."""
+    in_folds = {}
+    for learner in design.learners:
+        run = by_model.get(learner.model, {}).get(BASELINE_ARM, {}).get(1)
+        own = fold_runs.get(learner.model) if run and run.is_on_a_test_file else run
+        if run and own and NOT_FINITE not in run.flags + own.flags:
+            in_folds[learner.model] = own
+    if not in_folds:
+        return None
+    members = _choose_members([design.learner(model) for model in in_folds], in_folds)
+    calibration = [in_folds[model] for model in members]
+    rows, logits = calibration[0].predictions, _logits(calibration)
+    assert rows is not None
+    weights = fit_weights(rows.target, logits, rows.labels)
+
+    changed = _arms(design, {model: by_model[model] for model in members})
+    runs: dict[Arm, dict[int, Run]] = {}
+    for seed in sorted(set.intersection(*(set(by_model[model][BASELINE_ARM]) for model in members))):
+        baselines = [by_model[model][BASELINE_ARM][seed] for model in members]
+        by_row = weights[:, None] if baselines[0].is_on_a_test_file else _weights_by_row(baselines)
+        for arm, of_members in changed.items():
+            found = [by_model[model][of_members.get(model, BASELINE_ARM)].get(seed) for model in members]
+            if all(found):
+                runs.setdefault(arm, {})[seed] = _blended([run for run in found if run], by_row, arm)
+    shares = weights * _spreads(logits)
+    return Blend(
+        dict(zip(members, weights.tolist(), strict=True)),
+        dict(zip(members, (shares / max(shares.sum(), 1e-12)).tolist(), strict=True)),
+        runs,
+        changed,
+        _blended(calibration, _weights_by_row(calibration), BASELINE_ARM),
+    )
+
+
+def _arms(design: Design, by_model: Mapping[str, ByArm]) -> dict[Arm, dict[str, Arm]]:
+    """An arm changes each frozen member that its method has run on, and a fine-tuned one only if it says so."""
+    changed: dict[Arm, dict[str, Arm]] = {BASELINE_ARM: {}}
+    for model, by_arm in by_model.items():  # the frozen ones come first
+        for arm, runs in by_arm.items():
+            if arm != BASELINE_ARM and 1 in runs:
+                own = blend_arm(arm, design.learner(model))
+                changed.setdefault(own, dict(changed.get(Arm(ONE_STEP, arm.method), {})))[model] = arm
+    return changed
+
+
+def _weights_by_row(baselines: Sequence[Run]) -> np.ndarray:
+    """As members by rows. A row's weights are fitted to the other folds or, of one split, to four fifths of it."""
+    rows, logits = baselines[0].predictions, _logits(baselines)
+    assert rows is not None
+    parts = rows.folds if rows.folds.any() else rows.groups % 5
+    weights = np.empty(logits.shape[:2])
+    for part in np.unique(parts):
+        others = parts != part if len(np.unique(parts)) > 1 else parts == part
+        weights[:, parts == part] = fit_weights(rows.target, logits[:, others], rows.labels[others])[:, None]
+    return weights
+
+
+def _blended(members: Sequence[Run], weights: np.ndarray, arm: Arm) -> Run:
+    changed = [run for run in members if run.arm != BASELINE_ARM]
+    assert members[0].predictions is not None
+    predictions = members[0].predictions.with_scores((weights[:, :, None] * _logits(members)).sum(0))
+    return replace(
+        members[0],
+        model=BLEND,
+        arm=arm,
+        f1=scores(predictions.target, predictions.labels, predictions.predicted)["f1"],
+        flags=[NOT_FINITE] if any(NOT_FINITE in run.flags for run in members) else [],
+        predictions=predictions,
+        is_fine_tuned=any(run.is_fine_tuned for run in changed),
+        changed_share=max((run.changed_share or 0.0 for run in changed), default=None),
+    )

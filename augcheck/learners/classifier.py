@@ -1,0 +1,139 @@
+"""A trained classifier. A study scores it, `best/model` holds it, and `predict` and `api.load` use it."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import batched
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from augcheck.data.corpus import Columns
+from augcheck.data.target import Target
+from augcheck.errors import require
+from augcheck.nn.encoding import Texts
+
+_ROWS_AT_ONCE = 2_000
+
+
+def composed(texts: Iterable[Texts]) -> list[Texts]:
+    """In Unicode's composed form, so that a Korean syllable or an accent reads the same however it is stored."""
+    return [
+        (first and unicodedata.normalize("NFC", first), unicodedata.normalize("NFC", text)) for first, text in texts
+    ]
+
+
+class Classifier(ABC):
+    columns: Columns | None = None  # of the file that it was trained on, if that is known
+    learned_composed_texts = True  # those that releases before 0.3 saved learned their texts as they came
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.facts: dict[str, Any] = {}  # what all_results.json records of its training
+
+    @abstractmethod
+    def scores(self, texts: Sequence[Texts]) -> np.ndarray:
+        """Each class's logit, for each of one or more texts."""
+
+    @abstractmethod
+    def count_cut(self, texts: Sequence[Texts]) -> int:
+        """How many of the texts go on past what the classifier reads."""
+
+    @property
+    def classes_(self) -> list[Any]:
+        return self.target.values or self.target.names
+
+    def predict(self, texts: Iterable[str | Sequence[str]]) -> list[Any]:
+        """The label of each text, or of each pair of texts."""
+        return [self.target.value(label) for label in self.target.decide(self.decision_function(texts))]
+
+    def predict_proba(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
+        """The probability of each of `classes_`."""
+        return self.target.probabilities(self.decision_function(texts))
+
+    def decision_function(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
+        require(not isinstance(texts, str), "Give a list of texts, such as ['a text'].")
+        given = [self._checked(text) for text in texts]
+        parts = batched(composed(given) if self.learned_composed_texts else given, _ROWS_AT_ONCE, strict=False)
+        return np.concatenate([np.empty((0, len(self.target)), np.float32), *map(self.scores, parts)])
+
+    def _checked(self, text: Any) -> Texts:
+        is_pair = isinstance(text, list | tuple | np.ndarray) and len(text) == 2
+        parts = list(text) if is_pair else [text]
+        require(all(isinstance(part, str) for part in parts), f"{text!r:.60} is neither a text nor a pair of texts.")
+        if self.columns is not None:
+            trained_on = "single texts" if self.columns.first is None else "pairs of texts"
+            require(
+                is_pair == (self.columns.first is not None), f"This classifier takes {trained_on}, not {text!r:.60}."
+            )
+        return (parts[0], parts[1]) if is_pair else (None, parts[0])
+
+
+@dataclass(frozen=True)
+class LinearHead:
+    weight: np.ndarray  # classes by features
+    bias: np.ndarray
+
+    def __call__(self, features: Any) -> np.ndarray:
+        return np.asarray(features @ self.weight.T + self.bias, np.float32)
+
+    def times(self, factor: float) -> LinearHead:
+        return LinearHead(self.weight * factor, self.bias * factor)
+
+    def split(self, widths: Sequence[int]) -> list[LinearHead]:
+        """A head for each block of features. Their scores add up to this head's."""
+        weights = np.split(self.weight, np.cumsum(widths)[:-1], axis=1)
+        return [LinearHead(weight, self.bias / len(widths)) for weight in weights]
+
+
+class Reader(Protocol):
+    """Turns texts into features: a TF-IDF vocabulary or an encoder. One pass can give several views of a text."""
+
+    def features(self, texts: Sequence[Texts], views: Collection[str]) -> dict[str, Any]: ...
+
+    def count_cut(self, texts: Sequence[Texts]) -> int: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Part:
+    reader: Reader
+    view: str
+    head: LinearHead | None  # None if the reader's last layer is the head
+
+
+class LinearClassifier(Classifier):
+    """The sum of linear heads over readers' features: TF-IDF, frozen and fine-tuned encoders, and any blend of them."""
+
+    def __init__(self, target: Target, parts: Sequence[Part]) -> None:
+        super().__init__(target)
+        self.parts = list(parts)
+
+    @classmethod
+    def blend(cls, members: Sequence[Classifier], weights: Sequence[float]) -> LinearClassifier:
+        parts = []
+        for member, weight in zip(members, weights, strict=True):
+            assert isinstance(member, LinearClassifier)
+            parts += [replace(part, head=part.head.times(weight)) for part in member.parts if part.head]
+        return cls(members[0].target, parts)
+
+    def by_reader(self) -> dict[Reader, list[Part]]:
+        grouped = defaultdict(list)
+        for part in self.parts:
+            grouped[part.reader].append(part)
+        return grouped
+
+    def scores(self, texts: Sequence[Texts]) -> np.ndarray:
+        total = np.zeros((len(texts), len(self.target)), np.float32)
+        for reader, parts in self.by_reader().items():
+            features = reader.features(texts, {part.view for part in parts})
+            for part in parts:
+                total += part.head(features[part.view]) if part.head else features[part.view]
+        return total
+
+    def count_cut(self, texts: Sequence[Texts]) -> int:
+        return max(reader.count_cut(texts) for reader in self.by_reader())

@@ -1,0 +1,105 @@
+"""An encoder as a `Reader`: its views of a text, and a cache so that no run embeds a text that another has."""
+
+__lazy_modules__ = ["augcheck.learners.encoder"]
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from augcheck.io import store
+from augcheck.learners.encoder import Encoder
+from augcheck.nn.encoding import Texts
+
+# The views. The first two read both texts of a pair together, and the last reads them apart.
+EMBEDDING = "embedding"  # as the encoder was trained to give it
+LAYERS = "layers"  # four of its layers, each pooled in three ways
+DIFFERENCE = "difference"  # how a pair's two embeddings differ, and their cosine
+CACHE_BYTES = 2 * 10**9
+
+type Vectors = dict[str, np.ndarray]
+
+
+def encoder_inputs(texts: Sequence[Texts], view: str) -> list[Texts]:
+    return [(None, text or "") for pair in texts for text in pair] if view == DIFFERENCE else list(texts)
+
+
+class Embeddings:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self._remembered: dict[Texts, Vectors] = {}
+
+    def features(self, texts: Sequence[Texts], views: Collection[str]) -> Vectors:
+        return {view: np.hstack(blocks) for view, blocks in self.blocks(texts, views).items()}
+
+    def blocks(self, texts: Sequence[Texts], views: Collection[str]) -> dict[str, list[np.ndarray]]:
+        """Each view as blocks of columns that belong together."""
+        found = {}
+        if EMBEDDING in views or LAYERS in views:
+            vectors = self._vectors(texts, with_layers=LAYERS in views)
+            found[EMBEDDING] = [vectors[EMBEDDING]]
+            if LAYERS in views:
+                found[LAYERS] = list(vectors[LAYERS].astype(np.float32).swapaxes(0, 1))
+        if DIFFERENCE in views:
+            both = self._vectors(encoder_inputs(texts, DIFFERENCE), with_layers=False)[EMBEDDING]
+            first, second = both[0::2], both[1::2]
+            norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1) + 1e-12
+            found[DIFFERENCE] = [np.abs(first - second), first - second, ((first * second).sum(1) / norms)[:, None]]
+        return found
+
+    def _vectors(self, texts: Sequence[Texts], with_layers: bool) -> Vectors:
+        names = [EMBEDDING, LAYERS] if with_layers else [EMBEDDING]
+        if all(names[-1] in self._remembered.get(text, ()) for text in texts):
+            return {name: np.stack([self._remembered[text][name] for text in texts]) for name in names}
+        return self.encoder.embed(texts, with_layers)
+
+    def remember(self, batches: Sequence[Sequence[Texts]], view: str, cache_dir: Path) -> None:
+        """Hold these texts' vectors in place of any others. Each batch is also kept on disk, for other workers."""
+        self._remembered = {}
+        for batch in batches:
+            if texts := sorted(set(encoder_inputs(batch, view)) - self._remembered.keys(), key=_by_text):
+                vectors = self._through_cache(texts, view == LAYERS, cache_dir)
+                for row, text in enumerate(texts):
+                    self._remembered[text] = {name: values[row] for name, values in vectors.items()}
+
+    def _through_cache(self, texts: list[Texts], with_layers: bool, cache_dir: Path) -> Vectors:
+        encoder, hardware = self.encoder, self.encoder.hardware
+        setting = store.identify(encoder.name), encoder.max_length, encoder.prefix, hardware.precision, hardware.device
+        file = cache_dir / f"{store.fingerprint([setting, texts])}.safetensors"
+        cache_dir.mkdir(parents=True, exist_ok=True)
+        with store.locked(file):
+            with suppress(FileNotFoundError, SafetensorError):  # a file that is cut short is made again
+                vectors = load_file(file)
+                if LAYERS in vectors or not with_layers:
+                    os.utime(file)
+                    return vectors
+            vectors = encoder.embed(texts, with_layers)
+            with store.replacing(file) as draft:
+                save_file(vectors, draft)
+        _drop_oldest(cache_dir)
+        return vectors
+
+    def count_cut(self, texts: Sequence[Texts]) -> int:
+        return self.encoder.count_cut(texts)
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder)
+
+
+def _by_text(texts: Texts) -> tuple[str, str]:
+    return texts[1], texts[0] or ""
+
+
+def _drop_oldest(cache_dir: Path) -> None:
+    """Keep the cache within its size, by the files that were used last."""
+    with suppress(FileNotFoundError):  # another worker is doing the same
+        files = sorted(cache_dir.glob("*.safetensors"), key=lambda file: -file.stat().st_mtime)
+        total = 0
+        for file in files:
+            total += file.stat().st_size
+            if total > CACHE_BYTES:
+                file.unlink()

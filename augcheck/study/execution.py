@@ -1,0 +1,139 @@
+"""Run a study's rounds while there is time, and leave a report and a model."""
+
+import math
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from augcheck.report import analysis, output, terminal
+from augcheck.report.advice import Continuation
+from augcheck.runs import failures
+from augcheck.study import best, scheduler
+from augcheck.study.budget import Budget
+from augcheck.study.finished_runs import FinishedRuns
+from augcheck.study.jobs import BestJob, Job, MayStart, RunsJob, StrengthJob
+from augcheck.study.local import LocalExecutor
+from augcheck.study.plan import Study
+from augcheck.study.result import StudyResult
+from augcheck.study.slurm import SlurmExecutor
+from augcheck.terminal.console import progress, say
+
+_SECONDS_BETWEEN_REPORTS = 60
+
+
+class Execution:
+    def __init__(self, study: Study, executor: LocalExecutor | SlurmExecutor, command: str) -> None:
+        self.study, self.executor, self.command = study, executor, command
+        self.finished, self.budget = FinishedRuns(study), Budget(study)
+        self.result = StudyResult(failures=self.finished.errors)
+        self._last_report = time.monotonic()
+        self._closed: dict[str, Job] = {}  # by its name, the last of each closing job that has run
+
+    def run(self) -> StudyResult:
+        is_finished = self._run_rounds()
+        if self.command and (minutes := self.budget.minutes_to_go_on()):
+            self.command += f" --time_budget {minutes}"
+        if any(self.finished.results.values()):
+            self.budget.reserve_for([])
+            self._run_jobs(
+                "The model", self._closing_jobs(), lambda job: isinstance(job, BestJob) or self.budget.allows(job)
+            )
+            self._withdraw_models_that_did_not_learn()
+            self._report(is_finished)
+        failures.record(Path(self.study.settings.study.output_dir) / "results", self.finished.errors)
+        self._show(is_finished)
+        return self.result
+
+    def _run_rounds(self) -> bool:
+        """Returns whether all are done."""
+        design, results = self.study.design, self.finished.results
+        for number, keys in enumerate(scheduler.rounds(design, results), 1):
+            jobs, closing = list[Job](self.finished.jobs_for(keys)), self._closing_jobs()
+            self.budget.reserve_for(closing)
+
+            def may_start(job: Job, is_first: bool = number == 1) -> bool:
+                return (is_first and self.study.is_least_work(job)) or self.budget.allows(job)
+
+            if jobs and design.is_blend:
+                # There is a model to use while the arms are tried, and a worker that would wait scores the strength.
+                models = [job for job in closing if isinstance(job, BestJob)]
+                whole = [job for job in closing if isinstance(job, StrengthJob) and job.methods == [*job.task.methods]]
+                jobs = [*models, *jobs, *whole]
+            self._run_jobs(f"Round {number}" if design.is_race else "Runs", jobs, may_start)
+            if any(key not in results for key in keys):
+                return False
+        return True
+
+    def _run_jobs(self, title: str, jobs: Sequence[Job], may_start: MayStart) -> None:
+        with progress(title, len(jobs)) as advance:
+            for job, errors, seconds in self.executor(jobs, may_start):
+                self.budget.record(job, seconds)
+                if isinstance(job, RunsJob):
+                    self.finished.record(job, errors)
+                else:
+                    self._record_closing(job, errors)
+                for name, error in errors.items():
+                    say(f"Failed: {name}: {error}")
+                advance(1)
+                is_due = time.monotonic() - self._last_report > _SECONDS_BETWEEN_REPORTS
+                if is_due and isinstance(job, RunsJob) and any(self.finished.results.values()):
+                    self._report_so_far()
+
+    def _record_closing(self, job: BestJob | StrengthJob, errors: dict[str, str]) -> None:
+        self._closed[job.name] = job
+        self.finished.errors.pop(job.name, None)
+        self.finished.errors |= errors
+        if isinstance(job, BestJob) and not errors:
+            name, folder = job.task.corpus.name, job.task.best_dir / "model"
+            if name not in self.result.models and self.study.design.is_blend:
+                say(f"{self._clock()} A first classifier is in {folder}")
+            self.result.models[name] = folder
+
+    def _closing_jobs(self) -> list[Job]:
+        """Each task's recommended model, by its answer at the largest fraction, and the strength of its sets."""
+        results, jobs = self.finished.results, list[Job]()
+        for name, decision in {own.task: own for own in scheduler.decisions(self.study.design, results)}.items():
+            task = self.study.tasks[name]
+            if decision.has_classifier:
+                jobs.append(BestJob(task, decision.recipe()))
+            ran = {key.arm.method for key, run in results.items() if run and key.task == name and key.seed == 1}
+            if methods := [method for method in task.methods if method in ran]:
+                jobs.append(StrengthJob(task, methods))
+        return [job for job in jobs if job != self._closed.get(job.name)]
+
+    def _withdraw_models_that_did_not_learn(self) -> None:
+        for name, decision in {
+            own.task: own for own in scheduler.decisions(self.study.design, self.finished.results)
+        }.items():
+            if not decision.has_classifier:
+                best.withdraw(
+                    self.study.tasks[name].best_dir, "No classifier learned this task. See the study's report."
+                )
+                self.result.models.pop(name, None)
+
+    def _clock(self) -> str:
+        return "{}:{:02}".format(*divmod(math.floor(self.budget.spent), 60))
+
+    def _report(self, is_finished: bool) -> None:
+        args, continuation = self.study.settings.study, Continuation(is_finished, self.command)
+        self.result.report = analysis.analyse(self.finished.evidence(), self.study.design, continuation)
+        self.result.page = output.write(self.result.report, Path(args.output_dir) / "report", args.latex, args.pdf)
+
+    def _report_so_far(self) -> None:
+        self._report(is_finished=False)
+        self._last_report = time.monotonic()
+        assert self.result.report is not None
+        say(f"{self._clock()} So far: {self.result.report.answers[0].headline}")
+
+    def _show(self, is_finished: bool) -> None:
+        if self.result.report is None:
+            return
+        terminal.show_answers(self.result.report)
+        say("")
+        if not is_finished:
+            say("The time is up.")
+        say(f"Report: {self.result.page}")
+        for folder in self.result.models.values():
+            model = shlex.quote(str(folder))
+            say(f"To label new texts: augcheck predict --model {model} --input_file F --output_file G")
