@@ -76,7 +76,7 @@ def test_the_curve_says_what_more_rows_gain_and_what_an_arm_is_worth():
     """The error halves when the rows quadruple."""
     quarter = runs_of({}, f1=0.6, fraction=0.25, rows=100)
     text = words(Evidence(runs_of({"eda": 0.1}, f1=0.8), curve_runs=quarter))
-    assert "twice as many rows would gain about 5.9 points. Labelling 1,200 more rows would gain about as much" in text
+    assert "twice as many rows would gain about 5.9 points. Just 1,200 more rows would gain about as much" in text
 
 
 def test_the_bound_covers_an_arm_on_the_second_best_learner():

@@ -166,7 +166,7 @@ def _about_methods(decision: Decision, design: Design) -> list[str]:
     for member in decision.members:
         methods = {result.arm.method for result in member.arms}
         if member.is_fine_tuned and methods and methods < on_leader:
-            sentences.append(f"The fine-tuned member got {listing(sorted(methods))} only, as the likeliest to help.")
+            sentences.append(f"The fine-tuned member was tried with {' and '.join(sorted(methods))} only.")
     if inert:
         sentences.append(f"No verdict on methods that left nearly every text as it was: {listing(sorted(inert), 20)}.")
     if hurting := [result.name for result, difference in reversed(leader.paired()) if difference.verdict == HURTS]:
@@ -204,5 +204,5 @@ def _about_more_rows(curve: Curve, decision: Decision) -> str:
     if gain is not None and (growth := curve.growth_worth(gain)):
         amount = f"{growth * curve.size:,.0f} more rows" if curve.counts_rows else f"{growth:.0%} more rows"
         as_much = "about as much as that method" if winner else "at least as much as any method tried"
-        sentence += f" Labelling {amount} would gain {as_much}."
+        sentence += f" Just {amount} would gain {as_much}."
     return sentence

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from augcheck.report import analysis, output, terminal
-from augcheck.report.advice import Continuation
+from augcheck.report.advice import Continuation, counted
 from augcheck.runs import failures
 from augcheck.study import best, scheduler
 from augcheck.study.budget import Budget
@@ -124,7 +124,8 @@ class Execution:
         self._report(is_finished=False)
         self._last_report = time.monotonic()
         assert self.result.report is not None
-        say(f"{self._clock()} So far: {self.result.report.answers[0].headline}")
+        answer = self.result.report.answers[0]
+        say(f"{self._clock()} So far, on {counted(len(answer.decision.covered), 'method')}: {answer.headline}")
 
     def _show(self, is_finished: bool) -> None:
         if self.result.report is None:
