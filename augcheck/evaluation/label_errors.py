@@ -1,7 +1,7 @@
 """The rows whose label is likelier a slip than a hard case, by the scores of classifiers that did not train on them.
 
 A small share of the labels is taken to have been drawn at random. That share and the scores' temperature are fitted
-together, so wrong labels do not blunt the scores, and a clean file gets a small share and so a short list.
+together, so wrong labels do not blunt the scores.
 """
 
 __lazy_modules__ = ["scipy.optimize"]
@@ -15,6 +15,8 @@ from augcheck.evaluation.runs import Run
 
 _FEWEST_ROWS = 5  # a smaller class cannot be learned well enough to doubt its rows
 _LIKELY = 0.5
+# Scores alone hardly tell wrong labels from a blunt classifier. So the share starts as if from so many checked rows.
+_USUAL_SHARE, _CHECKED_ROWS = 0.05, 300
 
 
 class Suspect(NamedTuple):
@@ -44,9 +46,13 @@ def likely_label_errors(baseline: Run) -> list[Suspect]:
         likelihood = np.exp(-target.log_loss(sharpness * logits, has))
         return (1 - share) * likelihood, share * (1 - likelihood) / (len(target) - 1)
 
-    start = np.log([2 / (logits.std() + 1e-9), 0.02])
+    def loss(parameters: np.ndarray) -> float:
+        prior = _USUAL_SHARE * parameters[1] + (1 - _USUAL_SHARE) * np.log1p(-np.exp(parameters[1]))
+        return -np.log(np.add(*chances(parameters))[judged]).sum() - _CHECKED_ROWS * prior
+
+    start = np.log([2 / (logits.std() + 1e-9), _USUAL_SHARE])
     bounds = [(None, None), (np.log(1e-3), np.log(0.2))]
-    fitted = minimize(lambda own: -np.log(np.add(*chances(own))[judged]).sum(), start, bounds=bounds).x
+    fitted = minimize(loss, start, bounds=bounds).x
     right, slipped = chances(fitted)
     wrong, split = slipped / (right + slipped), "test" if baseline.is_on_a_test_file else "train"
     listed = np.flatnonzero(judged & (wrong > _LIKELY) & (rows.predicted != rows.labels))
