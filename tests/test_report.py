@@ -3,6 +3,7 @@
 import base64
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,9 @@ def grid(tasks=("a", "b"), methods=("eda", "copy")):
 
 def test_the_papers_table_comes_back_and_without_a_verdict(call):
     source = ROOT / "docs/results/paper_table1.csv"
-    out = call("run_correlate", "--scores_file", source).out
-    assert "1 of 48 at 100%, 17 of 48 at 50%, 23 of 48 at 10%" in out
+    call("run_correlate", "--scores_file", source)
+    above_baseline = Counter(row["fraction"] for row in read_csv("report/table1.csv") if float(row["delta"] or 0) > 0)
+    assert above_baseline == {"1.0": 1, "0.5": 17, "0.1": 23}
 
     def cells(file):
         return {(r["model"], float(r["fraction"]), r["strategy"], r["method"]): float(r["f1"]) for r in read_csv(file)}
