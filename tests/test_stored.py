@@ -15,11 +15,6 @@ def unpack(version):
         archive.extractall(filter="data")
 
 
-def scored(rows):
-    """A name may have gained its version, in brackets."""
-    return {tuple(cell.partition(" [")[0] for cell in row.values())[:7] for row in rows}
-
-
 @pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
 def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, version):
     unpack(version)
@@ -32,7 +27,8 @@ def test_a_stored_study_reports_the_same_scores_and_its_command_runs(call, versi
     call("augcheck", "--recipe", "recipe.yaml", "--seeds", 2)
     assert before.items() < runs("study/results").items() and {row["seeds"] for row in verdicts().values()} == {"2"}
     call("run_correlate", "--results_dir", "study/results")
-    assert scored(scores) <= scored(read_csv("report/scores.csv"))
+    reported = sorted(float(row["f1"]) for row in read_csv("report/scores.csv"))
+    assert reported == pytest.approx(sorted(results["test_f1"] for results in runs("study/results").values()))
 
 
 def test_a_format_1_set_can_still_be_trained_on_and_outlives_its_remaking(call):
