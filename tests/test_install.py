@@ -21,7 +21,17 @@ def test_from_a_wheel_and_from_a_git_url(data):
         finish(start(UV, "pip", "install", "--python", "env", "--compile-bytecode", source))
         finish(start(bin_ / "pip", "install", "--force-reinstall", "--no-deps", source))
         finish(start(bin_ / "pip", "check"))
-        training = *data, "--model", BERT_TINY, "--num_train_epochs", 1, "--stopping", "patience"
+        training = (
+            *data,
+            "--model",
+            BERT_TINY,
+            "--num_train_epochs",
+            8,
+            "--learning_rate",
+            1e-3,
+            "--stopping",
+            "patience",
+        )
         aug, results = f"{name}/aug/word_paraphrase", f"{name}/results"
         for command in [
             ("python", "-m", "run_augment", *data, "--method", "word_paraphrase", "--output_dir", f"{name}/aug"),

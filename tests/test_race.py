@@ -86,3 +86,10 @@ def test_a_race_stops_as_soon_as_it_is_decided_and_a_smaller_least_gain_takes_mo
     (*_, strict), many = World(0, min_gain=0.01).play()
     assert max(key.seed for key in few) == 1 and loose.action.value == "do_not_augment"
     assert len(many) > len(few) and strict.action.value == "cannot_tell"
+
+
+def test_a_blend_that_is_mostly_fine_tuned_covers_only_the_methods_that_this_member_got():
+    decisions, keys = World(0, skills=(0.4, 0.4, 1.5), is_blend=True, min_gain=0.1).play()
+    on_tuned = {key.arm.method for key in keys if key.model == "tuned"} - {"none"}
+    assert decisions[-1].blend.shares["tuned"] > 0.75 and len(on_tuned) == 6
+    assert decisions[-1].covered == sorted(on_tuned)

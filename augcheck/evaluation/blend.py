@@ -18,6 +18,7 @@ from augcheck.evaluation.runs import NOT_FINITE, Run
 from augcheck.evaluation.scores import scores
 
 _WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend
+_LEAST_FROZEN_SHARE = 0.25  # most methods are tried on the frozen members only, so those must have a say
 _LEAST_SHARE = 0.02  # of the blend's logits; a member with less is left out
 
 type ByArm = Mapping[Arm, Mapping[int, Run]]  # one learner's runs, by arm and seed
@@ -30,6 +31,7 @@ class Blend:
     runs: dict[Arm, dict[int, Run]]
     changed: dict[Arm, dict[str, Arm]]  # for each of its arms, the arm of each member that it changes
     in_folds: Run  # its baseline on the training rows
+    is_mostly_fine_tuned: bool  # then a method on the frozen members alone shows nothing, and is no arm of the blend
 
 
 def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -73,9 +75,11 @@ def _choose_members(learners: Sequence[LearnerDesign], in_folds: Mapping[str, Ru
     kept = list(learners)
     for learner in sorted(learners, key=lambda learner: -learner.size):
         others = [member for member in kept if member.encoders != learner.encoders]
-        can_go = learner.encoders and len(others) < len(kept) and not all(member.is_fine_tuned for member in others)
-        if can_go and fitted(kept)[1] - fitted(others)[1] < _WORTH_ITS_SIZE:
-            kept = others
+        if learner.encoders and 0 < len(others) < len(kept):
+            shares_of_others, f1 = fitted(others)
+            frozen_share = shares_of_others[[not member.is_fine_tuned for member in others]].sum()
+            if frozen_share >= _LEAST_FROZEN_SHARE and fitted(kept)[1] - f1 < _WORTH_ITS_SIZE:
+                kept = others
     shares = dict(zip((member.model for member in kept), fitted(kept)[0], strict=True))
     # One frozen member always stays, for the methods to be tried on.
     best_frozen = max(
@@ -100,7 +104,12 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
     assert rows is not None
     weights = fit_weights(rows.target, logits, rows.labels)
 
+    shares = weights * _spreads(logits)
+    shares /= max(shares.sum(), 1e-12)
+    is_mostly_fine_tuned = bool(shares[[run.is_fine_tuned for run in calibration]].sum() > 1 - _LEAST_FROZEN_SHARE)
     changed = _arms(design, {model: by_model[model] for model in members})
+    if is_mostly_fine_tuned:
+        changed = {arm: own for arm, own in changed.items() if arm == BASELINE_ARM or arm.variant}
     runs: dict[Arm, dict[int, Run]] = {}
     for seed in sorted(set.intersection(*(set(by_model[model][BASELINE_ARM]) for model in members))):
         baselines = [by_model[model][BASELINE_ARM][seed] for model in members]
@@ -109,13 +118,13 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
             found = [by_model[model][of_members.get(model, BASELINE_ARM)].get(seed) for model in members]
             if all(found):
                 runs.setdefault(arm, {})[seed] = _blended([run for run in found if run], by_row, arm)
-    shares = weights * _spreads(logits)
     return Blend(
         dict(zip(members, weights.tolist(), strict=True)),
-        dict(zip(members, (shares / max(shares.sum(), 1e-12)).tolist(), strict=True)),
+        dict(zip(members, shares.tolist(), strict=True)),
         runs,
         changed,
         _blended(calibration, _weights_by_row(calibration), BASELINE_ARM),
+        is_mostly_fine_tuned,
     )
 
 

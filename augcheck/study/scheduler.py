@@ -182,13 +182,13 @@ class _Race:
 
     def _promising_methods(self, decision: Decision) -> list[str]:
         """Those with the highest bounds on the frozen learners. By their gains, those that change least would lead."""
-        bounds = defaultdict(list)
-        for comparison in decision.comparisons:
+        bounds, frozen_have_a_say = defaultdict(list), decision.blend and not decision.blend.is_mostly_fine_tuned
+        for comparison in decision.comparisons if frozen_have_a_say else decision.members or decision.comparisons:
             for result in comparison.arms if not comparison.is_fine_tuned else ():
                 if result.difference and not result.changed_nothing and not result.arm.is_control:
                     bounds[result.arm.method].append(result.gain_at_most or result.difference.delta)
         ranked = sorted(bounds, key=lambda method: -fmean(bounds[method]))
-        if decision.blend is None:
+        if not frozen_have_a_say:
             return ranked[:FINALISTS]
         return ranked[:1] + [
             own for own in ranked[1:_FINALISTS_OF_A_BLEND] if fmean(bounds[own]) > self.design.min_gain
