@@ -31,7 +31,7 @@ from augcheck.learners.classifier import Classifier
 from augcheck.learners.saved import load_classifier
 from augcheck.nn.hardware import cpu_only
 from augcheck.runs.selection import for_export
-from augcheck.serving.predict import with_predictions
+from augcheck.serving.predict import ADDED_COLUMNS, with_predictions
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
@@ -136,11 +136,11 @@ def load(model: str | Path) -> Classifier:
 def predict(
     model: str | Path, dataset: Rows, *, text_column: str | None = None, text_pair_column: str | None = None
 ) -> Rows:
-    """`dataset` with the columns `prediction` and `confidence`, from a model such as `study/best/model`."""
+    """`dataset` with the columns `prediction`, `confidence` and `needs_review`, from a model such as `study/best/model`."""
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column)
     table = _table(dataset, "dataset")
-    names = ["prediction", "confidence"]
-    require(not set(names) & table.columns.keys(), "The dataset has a column prediction or confidence. Rename it.")
+    names = ADDED_COLUMNS
+    require(not set(names) & table.columns.keys(), f"Rename the dataset's column {' or '.join(names)}.")
     with quiet():
         columns = with_predictions(table, load_classifier(Path(model)), data)
     if isinstance(dataset, DataFrame):

@@ -35,7 +35,7 @@ def likely_label_errors(baseline: Run) -> list[Suspect]:
     if rows is None or rows.scores is None or rows.texts is None or rows.lines is None:
         return []
     target, has = rows.target, rows.target.indicators(rows.labels)
-    logits = (rows.scores - rows.scores.mean(1, keepdims=True)).astype(np.float64)
+    logits = rows.scores.astype(np.float64)
     judged = ~has[:, has.sum(0) < _FEWEST_ROWS].any(1)
     if not judged.any():
         return []
@@ -43,27 +43,28 @@ def likely_label_errors(baseline: Run) -> list[Suspect]:
     def chances(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each row's label, if it is right and if it is a slip."""
         sharpness, share = np.exp(parameters)
-        likelihood = np.exp(-target.log_loss(sharpness * logits, has))
-        return (1 - share) * likelihood, share * (1 - likelihood) / (len(target) - 1)
+        scores = sharpness * logits
+        return (1 - share) * np.exp(-target.log_loss(scores, has)), share * target.chance_by_a_slip(scores, has)
 
     def loss(parameters: np.ndarray) -> float:
         prior = _USUAL_SHARE * parameters[1] + (1 - _USUAL_SHARE) * np.log1p(-np.exp(parameters[1]))
         return -np.log(np.add(*chances(parameters))[judged]).sum() - _CHECKED_ROWS * prior
 
-    start = np.log([2 / (logits.std() + 1e-9), _USUAL_SHARE])
+    start = np.log([2 / (np.sqrt(logits.var(1).mean()) or 1), _USUAL_SHARE])
     bounds = [(None, None), (np.log(1e-3), np.log(0.2))]
     fitted = minimize(loss, start, bounds=bounds).x
     right, slipped = chances(fitted)
     wrong, split = slipped / (right + slipped), "test" if baseline.is_on_a_test_file else "train"
-    listed = np.flatnonzero(judged & (wrong > _LIKELY) & (rows.predicted != rows.labels))
+    listed = np.flatnonzero(judged & (wrong > _LIKELY) & ~rows.counts.is_right)
+    labels, predicted = target.labels(rows.labels), target.labels(rows.predicted)
     return [
         Suspect(
             split,
             int(rows.source_index[row]),
             rows.lines[row],
             rows.texts[row],
-            target.name(rows.labels[row]),
-            target.name(rows.predicted[row]),
+            target.name(labels[row]),
+            target.name(predicted[row]),
             float(wrong[row]),
         )
         for row in sorted(listed, key=lambda row: right[row] / slipped[row])

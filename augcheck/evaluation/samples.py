@@ -45,7 +45,7 @@ class Observation:
         if (counts.false + counts.missed).any():
             together = np.clip(by_group @ by_group / max(by_row @ by_row, 1e-18), 1, together)
         unseen_variance = UNSEEN_DISAGREEMENTS * float(row_worth(counts, 3 * together).max() * together) ** 2
-        groups_by_class = [len(np.unique(groups[has])) for has in (counts.true | counts.missed).T]
+        groups_by_class = [len(np.unique(groups[has > 0])) for has in (counts.true + counts.missed).T]
         weakening = _WEAKENING * float(np.mean((1 - class_f1(counts)) / np.maximum(groups_by_class, 2) ** 2))
         return cls(
             f1,

@@ -22,7 +22,7 @@ def scores(target: Target, labels: np.ndarray, predicted: np.ndarray) -> dict[st
     return {
         "f1": float(class_f1(target.scored(counts)).mean()),
         "macro_f1": float(class_f1(counts.of_present_classes()).mean()),
-        "accuracy": float(np.mean(~(counts.false | counts.missed).any(1))),
+        "accuracy": float(counts.is_right.mean()),
     }
 
 

@@ -3,19 +3,21 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import batched
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from augcheck.data.corpus import Columns
 from augcheck.data.target import Target
 from augcheck.errors import require
+from augcheck.learners.review import Review
 from augcheck.nn.encoding import Texts
 
+EMBEDDING = "embedding"  # the view of a text that a sentence encoder was trained to give
 _ROWS_AT_ONCE = 2_000
 
 
@@ -26,7 +28,14 @@ def composed(texts: Iterable[Texts]) -> list[Texts]:
     ]
 
 
+class Answer(NamedTuple):
+    prediction: Any  # typed as the labels were. For several labels a row it is a list
+    confidence: float  # the probability that the label is right, if the text is like the training rows
+    needs_review: bool | None  # None from a classifier that a release before 0.4 saved
+
+
 class Classifier(ABC):
+    review: Review | None = None
     columns: Columns | None = None  # of the file that it was trained on, if that is known
     learned_composed_texts = True  # those that releases before 0.3 saved learned their texts as they came
 
@@ -38,6 +47,12 @@ class Classifier(ABC):
     def scores(self, texts: Sequence[Texts]) -> np.ndarray:
         """Each class's logit, for each of one or more texts."""
 
+    def scores_and_embeddings(
+        self, texts: Sequence[Texts], parts: Sequence[int]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """From the same pass, also the embeddings by the encoders of these parts, if it is made of parts."""
+        return self.scores(texts), []
+
     @abstractmethod
     def count_cut(self, texts: Sequence[Texts]) -> int:
         """How many of the texts go on past what the classifier reads."""
@@ -48,17 +63,38 @@ class Classifier(ABC):
 
     def predict(self, texts: Iterable[str | Sequence[str]]) -> list[Any]:
         """The label of each text, or of each pair of texts."""
-        return [self.target.value(label) for label in self.target.decide(self.decision_function(texts))]
+        return [answer.prediction for answer in self.answers(texts)]
+
+    def answers(self, texts: Iterable[str | Sequence[str]]) -> list[Answer]:
+        """Each text's label, with its confidence and whether it needs review."""
+        return [answer for batch in self._batches(texts) for answer in self._answers(batch)]
+
+    def _answers(self, texts: Sequence[Texts]) -> Iterator[Answer]:
+        target, review = self.target, self.review
+        scores, embeddings = self.scores_and_embeddings(texts, review.parts if review else ())
+        decided, confidence = target.decide(scores), target.confidence(scores)
+        flags: list[Any] = [None] * len(texts)
+        if review:
+            flags = (
+                review.trust(texts, confidence, target.indicators(decided), embeddings) < review.threshold
+            ).tolist()
+        for label, sure, needs_review in zip(target.labels(decided), confidence.tolist(), flags, strict=True):
+            if review and needs_review and review.out_of_scope is not None:
+                yield Answer([review.out_of_scope] if target.is_multi_label else review.out_of_scope, sure, True)
+            else:
+                yield Answer(target.value(label), sure, needs_review)
 
     def predict_proba(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
         """The probability of each of `classes_`."""
         return self.target.probabilities(self.decision_function(texts))
 
     def decision_function(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
+        return np.concatenate([np.empty((0, len(self.target)), np.float32), *map(self.scores, self._batches(texts))])
+
+    def _batches(self, texts: Iterable[str | Sequence[str]]) -> Iterable[Sequence[Texts]]:
         require(not isinstance(texts, str), "Give a list of texts, such as ['a text'].")
         given = [self._checked(text) for text in texts]
-        parts = batched(composed(given) if self.learned_composed_texts else given, _ROWS_AT_ONCE, strict=False)
-        return np.concatenate([np.empty((0, len(self.target)), np.float32), *map(self.scores, parts)])
+        return batched(composed(given) if self.learned_composed_texts else given, _ROWS_AT_ONCE, strict=False)
 
     def _checked(self, text: Any) -> Texts:
         is_pair = isinstance(text, list | tuple | np.ndarray) and len(text) == 2
@@ -80,8 +116,8 @@ class LinearHead:
     def __call__(self, features: Any) -> np.ndarray:
         return np.asarray(features @ self.weight.T + self.bias, np.float32)
 
-    def times(self, factor: float) -> LinearHead:
-        return LinearHead(self.weight * factor, self.bias * factor)
+    def times(self, factor: float, plus: float = 0.0) -> LinearHead:
+        return LinearHead(self.weight * factor, self.bias * factor + plus)
 
     def split(self, widths: Sequence[int]) -> list[LinearHead]:
         """A head for each block of features. Their scores add up to this head's."""
@@ -103,7 +139,7 @@ class Reader(Protocol):
 class Part:
     reader: Reader
     view: str
-    head: LinearHead | None  # None if the reader's last layer is the head
+    head: LinearHead
 
 
 class LinearClassifier(Classifier):
@@ -114,12 +150,12 @@ class LinearClassifier(Classifier):
         self.parts = list(parts)
 
     @classmethod
-    def blend(cls, members: Sequence[Classifier], weights: Sequence[float]) -> LinearClassifier:
+    def blend(cls, members: Sequence[Classifier], weights: Sequence[float], offset: float) -> LinearClassifier:
         parts = []
         for member, weight in zip(members, weights, strict=True):
             assert isinstance(member, LinearClassifier)
-            parts += [replace(part, head=part.head.times(weight)) for part in member.parts if part.head]
-        return cls(members[0].target, parts)
+            parts += [replace(part, head=part.head.times(weight)) for part in member.parts]
+        return cls(members[0].target, [replace(parts[0], head=parts[0].head.times(1, offset)), *parts[1:]])
 
     def by_reader(self) -> dict[Reader, list[Part]]:
         grouped = defaultdict(list)
@@ -128,12 +164,18 @@ class LinearClassifier(Classifier):
         return grouped
 
     def scores(self, texts: Sequence[Texts]) -> np.ndarray:
-        total = np.zeros((len(texts), len(self.target)), np.float32)
-        for reader, parts in self.by_reader().items():
-            features = reader.features(texts, {part.view for part in parts})
-            for part in parts:
-                total += part.head(features[part.view]) if part.head else features[part.view]
-        return total
+        return self.scores_and_embeddings(texts, ())[0]
+
+    def scores_and_embeddings(
+        self, texts: Sequence[Texts], parts: Sequence[int]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        total, embeddings = np.zeros((len(texts), len(self.target)), np.float32), dict[Reader, Any]()
+        for reader, own in self.by_reader().items():
+            features = reader.features(texts, {part.view for part in own})
+            embeddings[reader] = features.get(EMBEDDING)
+            for part in own:
+                total += part.head(features[part.view])
+        return total, [embeddings[self.parts[number].reader] for number in parts]
 
     def count_cut(self, texts: Sequence[Texts]) -> int:
         return max(reader.count_cut(texts) for reader in self.by_reader())

@@ -12,11 +12,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from augcheck.io import store
+from augcheck.learners.classifier import EMBEDDING
 from augcheck.learners.encoder import Encoder
 from augcheck.nn.encoding import Texts
 
-# The views. The first two read both texts of a pair together, and the last reads them apart.
-EMBEDDING = "embedding"  # as the encoder was trained to give it
+# The other views. EMBEDDING and LAYERS read both texts of a pair together, and DIFFERENCE reads them apart.
 LAYERS = "layers"  # four of its layers, each pooled in three ways
 DIFFERENCE = "difference"  # how a pair's two embeddings differ, and their cosine
 CACHE_BYTES = 2 * 10**9

@@ -70,6 +70,11 @@ class Encoder:
         saved = SentenceTransformer(modules=modules, device=self.hardware.device, **prompts)
         saved.save(str(folder), create_model_card=False)
 
+    def take_head(self) -> LinearHead:
+        """Remove the head that `save` added, and return it."""
+        layer = self.model.pop(-1).linear
+        return LinearHead(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
+
     def _modules_to_save(self) -> list[Any]:
         return list(self.model)
 

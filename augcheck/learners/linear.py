@@ -16,6 +16,8 @@ from augcheck.learners.classifier import LinearHead
 _ABSENT = -30.0  # the logit of a class that no training row has
 _MOST_ROWS_FOR_GRAM = 2_500
 _RIDGE_PENALTY = 1.0
+# Ridge estimates a tag's probability, shrunk. This line makes a rough logit of it, which a blend then calibrates.
+_TAG_SLOPE, _EVEN_ODDS = 10.0, 0.4
 
 type Fit = Callable[[Any, Sequence[Label], np.ndarray, Target], LinearHead]
 
@@ -35,23 +37,25 @@ def fit_logistic(features: Any, labels: Sequence[Label], weights: np.ndarray, ta
 
 
 def fit_directly(features: Any, labels: Sequence[Label], weights: np.ndarray, target: Target, c: float) -> LinearHead:
-    weight, bias = np.zeros((len(target), features.shape[1])), np.full(len(target), _ABSENT)
-    for classes, answers in target.choices(labels):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")  # a few rows a class is what users have
-            model = LogisticRegression(alpha=1 / c, max_iter=1_000, tol=1e-5).fit(features, answers, weights)
-        if len(classes) == len(model.coef_):
-            weight[classes], bias[classes] = model.coef_, model.intercept_
-        else:  # for two classes scikit-learn gives one logit, the difference of our two
-            weight[classes] = np.concatenate([-model.coef_, model.coef_]) / 2
-            bias[classes] = np.concatenate([-model.intercept_, model.intercept_]) / 2
+    if target.is_multi_label:  # one solve serves every tag, where each would need a regression of its own
+        return fit_ridge(features, labels, weights, target)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # a few rows a class is what users have
+        model = LogisticRegression(alpha=1 / c, max_iter=1_000, tol=1e-5).fit(features, labels, weights)
+    classes, weight, bias = model.classes_, np.zeros((len(target), features.shape[1])), np.full(len(target), _ABSENT)
+    if len(classes) == len(model.coef_):
+        weight[classes], bias[classes] = model.coef_, model.intercept_
+    else:  # for two classes scikit-learn gives one logit, the difference of our two
+        weight[classes] = np.concatenate([-model.coef_, model.coef_]) / 2
+        bias[classes] = np.concatenate([-model.intercept_, model.intercept_]) / 2
     return LinearHead(weight, bias)
 
 
-def fit_ridge(features: np.ndarray, labels: Sequence[Label], weights: np.ndarray, target: Target) -> LinearHead:
+def fit_ridge(features: Any, labels: Sequence[Label], weights: np.ndarray, target: Target) -> LinearHead:
     """Least squares on the classes' indicators. It suits many more features than rows, and takes one linear solve."""
     model = Ridge(_RIDGE_PENALTY, copy_X=False).fit(features, target.indicators(labels).astype(features.dtype), weights)
-    return LinearHead(model.coef_, model.intercept_)
+    head = LinearHead(model.coef_.reshape(len(target), -1), np.atleast_1d(model.intercept_))
+    return head.times(_TAG_SLOPE, -_TAG_SLOPE * _EVEN_ODDS) if target.is_multi_label else head
 
 
 def fit_on_embeddings(

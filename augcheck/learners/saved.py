@@ -22,19 +22,19 @@ from augcheck.learners.classifier import Classifier, LinearClassifier, LinearHea
 from augcheck.learners.embeddings import DIFFERENCE, EMBEDDING, Embeddings
 from augcheck.learners.encoder import load_encoder
 from augcheck.learners.finetune.pretrained import StockClassifier
+from augcheck.learners.review import Review
 from augcheck.learners.tfidf import TERMS, VOCABULARY_FILE, Vocabulary
 from augcheck.nn.hardware import detect
 
 KIND = "a classifier"
 NO_MODEL = "no_model"  # in the manifest of the folder above: why a study offers none
-_HEADS_FILE = "heads.safetensors"
+_HEADS_FILE, _REVIEW_FILE = "heads.safetensors", "review.safetensors"
 # The layouts of a folder. The first two are those that sentence-transformers and transformers load by themselves.
 _ENCODER_WITH_HEAD, _STOCK, _PARTS = "sentence-transformers", "transformers", "parts"
 
 
 def save_classifier(classifier: Classifier, folder: Path, columns: Columns, settings: dict[str, Any]) -> None:
-    target = classifier.target
-    info: dict[str, Any] = {"labels": target.names, "values": target.values, "columns": list(columns)}
+    info: dict[str, Any] = classifier.target.record() | {"columns": list(columns)}
     with store.writing(folder, KIND, settings, info) as draft:
         if isinstance(classifier, LinearClassifier):
             info |= _write_parts(classifier, draft)
@@ -42,6 +42,9 @@ def save_classifier(classifier: Classifier, folder: Path, columns: Columns, sett
             assert isinstance(classifier, StockClassifier)
             classifier.save(draft)
             info["layout"] = _STOCK
+        if classifier.review:
+            info["review"] = classifier.review.record()
+            save_file(classifier.review.arrays(), draft / _REVIEW_FILE)
 
 
 def _write_parts(classifier: LinearClassifier, folder: Path) -> dict[str, Any]:
@@ -51,13 +54,13 @@ def _write_parts(classifier: LinearClassifier, folder: Path) -> dict[str, Any]:
         first.reader.encoder.save(folder, first.head)
         return {"layout": _ENCODER_WITH_HEAD}
     listed, arrays = list[dict[str, str]](), {}
-    for number, (reader, parts) in enumerate(classifier.by_reader().items()):
-        reader.save(folder / f"reader{number}")
-        for part in parts:
-            assert part.head is not None
-            arrays[f"{len(listed)}.weight"] = np.ascontiguousarray(part.head.weight, np.float32)
-            arrays[f"{len(listed)}.bias"] = part.head.bias.astype(np.float32)
-            listed.append({"reader": f"reader{number}", "view": part.view})
+    names = {reader: f"reader{number}" for number, reader in enumerate(classifier.by_reader())}
+    for reader, name in names.items():
+        reader.save(folder / name)
+    for number, part in enumerate(classifier.parts):
+        arrays[f"{number}.weight"] = np.ascontiguousarray(part.head.weight, np.float32)
+        arrays[f"{number}.bias"] = part.head.bias.astype(np.float32)
+        listed.append({"reader": names[part.reader], "view": part.view})
     save_file(arrays, folder / _HEADS_FILE)
     return {"layout": _PARTS, "parts": listed}
 
@@ -73,12 +76,14 @@ def load_classifier(folder: Path, precision: str = "fp32") -> Classifier:
     manifest = store.read(folder, KIND)
     store.verify(folder)
     try:
-        target, columns = Target(manifest.info["labels"], manifest.info.get("values", [])), manifest.info["columns"]
+        target, columns = Target.from_record(manifest.info), manifest.info["columns"]
         if manifest.format_version == 2:
             classifier = _load_format_2(folder, target, Columns(*columns), precision)
         else:
             classifier = _load(folder, manifest.info, target, precision)
         classifier.columns = Columns(*columns)
+        if "review" in manifest.info:
+            classifier.review = Review(**load_file(folder / _REVIEW_FILE), **manifest.info["review"])
         classifier.scores([(classifier.columns.first and "a", "a")])  # fails unless it has a score for each label
     except UserError, MemoryError:
         raise
@@ -92,7 +97,8 @@ def _load(folder: Path, info: Mapping[str, Any], target: Target, precision: str)
     if info["layout"] == _STOCK:
         return StockClassifier.load(folder, target, detect(precision))
     if info["layout"] == _ENCODER_WITH_HEAD:
-        return LinearClassifier(target, [Part(_embeddings(folder, precision), EMBEDDING, None)])
+        reader = _embeddings(folder, precision)
+        return LinearClassifier(target, [Part(reader, EMBEDDING, reader.encoder.take_head())])
     arrays, parts = load_file(folder / _HEADS_FILE), []
     readers: dict[str, Reader] = {}
     for number, listed in enumerate(info["parts"]):

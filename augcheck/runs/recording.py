@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from augcheck.arms.arm import BASELINE
 from augcheck.data.splits import Split
-from augcheck.data.target import Target
+from augcheck.data.target import Label, Target
 from augcheck.evaluation.runs import NOT_FINITE, ONE_CLASS
 from augcheck.evaluation.scores import scores
 from augcheck.io import store
@@ -59,8 +59,8 @@ def store_run(plan: RunPlan, folds: Sequence[Fold], seconds: float, model: Class
     labels, predicted = target.array([row.label for row in tested]), target.decide(logits)
     columns = {
         "source_index": [row.source_index for row in tested],
-        "label": labels.tolist(),
-        "prediction": predicted.tolist(),
+        "label": _as_column(target.labels(labels), target),
+        "prediction": _as_column(target.labels(predicted), target),
         "logits": pa.array(logits.tolist(), pa.list_(pa.float32())),
         "fold": [number for number, split in enumerate(plan.splits) for _ in split.test],
         "group": [group for split in plan.splits for group in split.test_groups],
@@ -72,7 +72,7 @@ def store_run(plan: RunPlan, folds: Sequence[Fold], seconds: float, model: Class
 
     test_scores = {f"test_{name}": value for name, value in scores(target, labels, predicted).items()}
     results = _of_all_folds(plan, folds) | test_scores | {"test_rows": len(tested), "seconds": round(seconds, 2)}
-    info = {"positive": target.positive, "labels": target.names, "on_a_test_file": bool(corpus.test)}
+    info = target.record() | {"on_a_test_file": bool(corpus.test)}
     with store.writing(plan.folder, KIND, plan.settings, info) as draft:
         store.write_table(pa.table(columns).sort_by("source_index"), draft)
         store.write_json(draft / RESULTS, results)
@@ -80,6 +80,10 @@ def store_run(plan: RunPlan, folds: Sequence[Fold], seconds: float, model: Class
             save_classifier(model, draft / "model", corpus.columns, plan.settings)
     report_to = plan.learner.trainer_flags.get("report_to")
     tracking.log_scores(report_to, plan.results_dir / "logs", plan.folder.name, test_scores)
+
+
+def _as_column(labels: list[Label], target: Target) -> pa.Array:
+    return pa.array(labels, pa.list_(pa.int64()) if target.is_multi_label else pa.int64())
 
 
 def _of_all_folds(plan: RunPlan, folds: Sequence[Fold]) -> dict[str, Any]:

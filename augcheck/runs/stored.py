@@ -54,8 +54,8 @@ def read_run(folder: Path) -> StoredRun:
 
 def _predictions(table: pa.Table, info: Mapping[str, Any]) -> Predictions:
     """Format 1 has no folds and no groups: it tested on one split, and each row stood alone."""
-    target, index = Target(info["labels"], positive=info["positive"]), table["source_index"].to_numpy().astype(np.int32)
-    labels, predicted = (target.array(table[name].to_numpy()) for name in ("label", "prediction"))
+    target, index = Target.from_record(info), table["source_index"].to_numpy().astype(np.int32)
+    labels, predicted = (target.array(table[name].to_pylist()) for name in ("label", "prediction"))
     groups = table["group"].to_numpy() if "group" in table.column_names else index
     folds = table["fold"].to_numpy() if "fold" in table.column_names else np.zeros_like(index)
     groups, folds = (np.unique(numbers, return_inverse=True)[1].astype(np.int32) for numbers in (groups, folds))
@@ -146,7 +146,7 @@ def as_evidence(stored: Sequence[StoredRun], results_dir: Path) -> Evidence:
         tested = f"{settings['folds']}-fold cross-validation" if settings.get("folds") else "one test split"
         used[f"Model {run.model}"].add(_listed(settings["training"]))
         used[f"Data {run.task}"].add(f"fingerprint {settings['data']}, {results['test_rows']:,} test rows, {tested}")
-        used[f"Data {run.task}"].add("macro-F1" if entry.manifest.info["positive"] is None else "positive-class F1")
+        used[f"Data {run.task}"].add(Target.from_record(entry.manifest.info).metric)
         if settings["augmentation"]:
             used[f"Method {run.arm.method_label}"].add(_listed(_without_draw(settings["augmentation"])))
         used["Hardware"].add(f"{results['hardware']} ({results['precision']})")

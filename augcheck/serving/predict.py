@@ -13,13 +13,13 @@ from augcheck.data.corpus import Columns
 from augcheck.errors import require
 from augcheck.io.tables import Table
 from augcheck.io.writing import check_writable, write_table
-from augcheck.learners.classifier import Classifier
+from augcheck.learners.classifier import Answer, Classifier
 from augcheck.learners.saved import load_classifier
 from augcheck.terminal.console import say
 from augcheck.terminal.flags import flag, from_values
 
 USAGE = __doc__
-ADDED_COLUMNS = "prediction", "confidence"
+ADDED_COLUMNS = Answer._fields
 
 
 @dataclass
@@ -28,7 +28,7 @@ class PredictArguments:
 
     model: str = flag("study/best/model", "A study's best/model, or the model of a run with --save_model.")
     input_file: str | None = flag(None, "The texts: CSV, TSV, JSON Lines, JSON, Parquet, xlsx, or one text a line.")
-    output_file: str | None = flag(None, "Gets every row and column of the input, with prediction and confidence.")
+    output_file: str | None = flag(None, "Gets every row and column of the input, with its answer beside it.")
     text_column: str | None = flag(None, "By default the training file's, or the only column of texts.")
     text_pair_column: str | None = flag(None, "The second text of a pair.")
     encoding: str = flag("utf-8", "The encoding of a text file.")
@@ -65,22 +65,21 @@ def _remembered(classifier: Classifier, data: DataArguments) -> Columns:
 
 
 def with_predictions(table: Table, classifier: Classifier, data: DataArguments) -> dict[str, list[Any]]:
-    """The table's columns, then the likeliest class and its probability. A row without a text gets neither."""
+    """The table's columns, then those of each row's answer. A row without a text gets none."""
     rows = outside.texts_of(table, data, _remembered(classifier, data))
     rows = [row for row in rows if row.text.strip() and (row.first is None or row.first.strip())]
     require(rows or not len(table), f"No row of {table.name} has a text. Check --text_column.")
-    predictions: list[Any] = [None] * len(table)
-    confidences: list[Any] = [None] * len(table)
+    added: dict[str, list[Any]] = {name: [None] * len(table) for name in ADDED_COLUMNS}
     texts = [(row.first, row.text) for row in rows]
     if cut := classifier.count_cut(texts):
         say(f"{cut:,} of {len(rows):,} texts go on past what the model's encoder reads. It judged them by their start.")
     given = [text if first is None else (first, text) for first, text in texts]
-    for row, probabilities in zip(rows, classifier.predict_proba(given), strict=True):
-        predictions[row.source_index] = classifier.target.value(probabilities.argmax())
-        confidences[row.source_index] = round(float(probabilities.max()), 6)
+    for row, answer in zip(rows, classifier.answers(given), strict=True):
+        for name, value in answer._replace(confidence=round(answer.confidence, 6))._asdict().items():
+            added[name][row.source_index] = value
     kept: dict[str, list[Any]] = {}
-    for name, cells in table.columns.items():  # the input's own columns of those two names stay, under longer ones
+    for name, cells in table.columns.items():  # the input's own columns of those names stay, under longer ones
         while name in ADDED_COLUMNS or name in kept:
             name = f"input_{name}"
         kept[name] = cells
-    return kept | {"prediction": predictions, "confidence": confidences}
+    return kept | added

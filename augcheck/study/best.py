@@ -26,7 +26,7 @@ def train_and_save(members: Sequence[tuple[RunPlan, float]], runner: Runner, fol
         trained = [next(runner.train(plan)) for plan, _ in members]
         classifier, weights = trained[0][1], [weight for _, weight in members]
         if weights != [1.0]:
-            classifier = LinearClassifier.blend([member for _, member in trained], weights)
+            classifier = LinearClassifier.blend([member for _, member in trained], weights, 0.0)
         most_added = max(range(len(members)), key=lambda number: len(trained[number][0].added))
         plan, rows = members[most_added][0], trained[most_added][0]
         with store.writing(folder, KIND, settings, {"rows": len(rows.originals), "copies": len(rows.added)}) as draft:

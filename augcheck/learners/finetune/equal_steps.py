@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from augcheck.data.corpus import Example
+from augcheck.data.target import Target
 from augcheck.errors import require
 from augcheck.learners.classifier import LinearClassifier, LinearHead, Part
 from augcheck.learners.embeddings import EMBEDDING, Embeddings
@@ -86,7 +87,7 @@ class EqualStepsLearner:
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
         spec, encoder, settings = self._spec, self._encoder, self._spec.trainer_settings()
         body = layers.trainable_copy(encoder.body, self._top)
-        part, sampled = self._part_to_run(body), _sample(rows.originals)
+        part, sampled = self._part_to_run(body), _sample(rows.originals, self._target)
         first_head = self._head(sampled, self._before_training(texts_of(sampled)))
         weights = rows.class_weights(self._target).tolist()
         model = PairModel(encoder, part, first_head, self._target, weights, settings["label_smoothing_factor"])
@@ -101,7 +102,7 @@ class EqualStepsLearner:
         )
         losses = train(model, stage, collator, spec, seed, self._context.results_dir / "logs" / name)
 
-        sampled = _sample(rows.originals + rows.new_rows)
+        sampled = _sample(rows.originals + rows.new_rows, self._target)
         head = self._head(sampled, self._embed(part, texts_of(sampled)))
         classifier = LinearClassifier(self._target, [Part(Embeddings(encoder.with_body(body)), EMBEDDING, head)])
         is_finite = bool(losses.isfinite().all())
@@ -116,10 +117,10 @@ class EqualStepsLearner:
         return classifier
 
 
-def _sample(rows: list[Example]) -> list[Example]:
-    """The rows to fit a head on: all, or a sample that has every label."""
+def _sample(rows: list[Example], target: Target) -> list[Example]:
+    """The rows to fit a head on: all, or a sample that has every class."""
     if len(rows) <= _MOST_ROWS_FOR_HEAD:
         return rows
     drawn = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS_FOR_HEAD]
-    of_each_label = {row.label: row for row in rows}.values()
-    return list(dict.fromkeys([*(rows[i] for i in drawn), *of_each_label]))
+    of_each_class = {number: row for row in rows for number in target.classes(row.label)}.values()
+    return list(dict.fromkeys([*(rows[i] for i in drawn), *of_each_class]))

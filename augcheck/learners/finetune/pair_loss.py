@@ -47,9 +47,10 @@ class PairModel(torch.nn.Module):
         """A batch that goes through in several parts needs all its vectors before the first."""
         order = [place for part in parts for place in part.places]
         self._batch_vectors = torch.cat([self._vectors(part) for part in parts]) if len(parts) > 1 else None
-        is_alike = self._target.are_alike(labels)
+        likeness = self._target.likeness(labels)
+        is_alike = likeness > 0
         alike, unlike = is_alike & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device), ~is_alike
-        self._wanted = is_alike[:, order].float()
+        self._wanted = likeness[:, order]
         self._pair_weights = (alike / alike.sum().clamp(min=1) + unlike / unlike.sum().clamp(min=1))[:, order]
 
     def forward(self, part: Part, labels: torch.Tensor) -> dict[str, torch.Tensor]:

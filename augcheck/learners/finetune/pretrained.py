@@ -50,7 +50,7 @@ class PretrainedClassifier:
         self.tokenise = Tokeniser(self.tokenizer, max_length or min(limit, DEFAULT_MAX_LENGTH))
 
         old_labels = [str(label) for _, label in sorted(self.config.id2label.items())]
-        self._configure(labels)
+        self._configure(labels, target.is_multi_label)
         with fetching(name):
             self._model, report = AutoModelForSequenceClassification.from_pretrained(
                 name,
@@ -67,10 +67,10 @@ class PretrainedClassifier:
         )
         self._adopt_head(old_labels, labels, report["missing_keys"])
 
-    def _configure(self, labels: Sequence[str]) -> None:
+    def _configure(self, labels: Sequence[str], is_multi_label: bool) -> None:
         self.config.id2label = dict(enumerate(labels))
         self.config.label2id = {label: index for index, label in enumerate(labels)}
-        self.config.problem_type = "single_label_classification"
+        self.config.problem_type = "multi_label_classification" if is_multi_label else "single_label_classification"
         # A composite model, such as Gemma 3, keeps these in the configuration of its text part.
         for config in self.config, self.config.get_text_config():
             config.pad_token_id = self.tokenizer.pad_token_id

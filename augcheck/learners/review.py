@@ -1,0 +1,71 @@
+"""Which texts a person should look at, because they may belong to no class.
+
+A text's trust is the product of three numbers from 0 to 1: the classifier's confidence, the text's cosine to the
+nearest training row of the class that it was given, and the share of its runs of three characters that any row has.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from augcheck.nn.encoding import Texts
+
+_ROWS_AT_ONCE = 500
+
+
+def spellings(texts: Texts) -> np.ndarray:
+    """A hash of each distinct run of three characters in the words of a text or a pair."""
+    words = [f" {word} " for text in texts if text for word in text.casefold().split()]
+    runs = {word[i : i + 3] for word in words for i in range(len(word) - 2)}
+    return np.array([zlib.crc32(run.encode(errors="replace")) for run in runs], np.uint32)
+
+
+def directions(embeddings: Sequence[np.ndarray], centre: np.ndarray) -> np.ndarray:
+    """Several encoders' embeddings as vectors of length 1, whose product is the mean of the encoders' cosines."""
+    centres = np.split(centre, np.cumsum([block.shape[1] for block in embeddings])[:-1])
+    blocks = [block - own for block, own in zip(embeddings, centres, strict=True)]
+    units = [block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9) for block in blocks]
+    return np.hstack(units, dtype=np.float32) / np.float32(np.sqrt(len(units)))
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a classifier keeps of its training rows, in order to know texts that are unlike them."""
+
+    known: np.ndarray  # the rows' `spellings`, sorted
+    has: np.ndarray  # rows by classes
+    vectors: np.ndarray  # the rows' `directions`. It has no columns if the classifier has no frozen sentence encoder
+    centre: np.ndarray  # the mean of their embeddings
+    parts: list[int]  # the classifier's parts whose embeddings those are
+    threshold: float = 0.0  # a text with less trust needs review
+    out_of_scope: Any = None  # the prediction for such a text, if it has one of its own
+
+    def trust(
+        self, texts: Sequence[Texts], confidence: np.ndarray, given: np.ndarray, embeddings: Sequence[np.ndarray]
+    ) -> np.ndarray:
+        """`given` says which classes each text was given. `embeddings` are the texts' own, for each of `parts`."""
+        trust = confidence * np.array([self._familiarity(spellings(own)) for own in texts])
+        return trust * self._nearest(directions(embeddings, self.centre), given) if self.parts else trust
+
+    def _familiarity(self, runs: np.ndarray) -> float:
+        found = self.known[np.searchsorted(self.known, runs).clip(max=len(self.known) - 1)]
+        return np.count_nonzero(found == runs) / max(len(runs), 1)
+
+    def _nearest(self, vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """A text that was given no tag is set against every row."""
+        cosines = []
+        for start in range(0, len(vectors), _ROWS_AT_ONCE):
+            own = slice(start, start + _ROWS_AT_ONCE)
+            shares_a_class = given[own].astype(np.float32) @ self.has.T > 0
+            counts = shares_a_class | ~given[own].any(1, keepdims=True)
+            cosines.append((vectors[own] @ self.vectors.T * counts).max(1, initial=0.0))
+        return np.concatenate(cosines)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"known": self.known, "has": self.has, "vectors": self.vectors, "centre": self.centre}
+
+    def record(self) -> Mapping[str, Any]:
+        return {"parts": self.parts, "threshold": self.threshold, "out_of_scope": self.out_of_scope}
