@@ -65,12 +65,14 @@ def augment(
     seed: int = 0,
     text_column: str | None = None,
     text_pair_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    label_separator: str | None = None,
     use_cpu: bool = False,
     **options: Any,
 ) -> Rows:
     """The copies of every row of `dataset`, in the layout of `aug/<method>`. Pass training rows only."""
-    data = DataArguments(text_column=text_column, text_pair_column=text_pair_column, label_column=label_column)
+    named = {"text_column": text_column, "text_pair_column": text_pair_column, "label_column": label_column}
+    data = DataArguments(**typed_values([DataArguments], named)[0], label_separator=label_separator)
     corpus = from_tables("dataset", {"train": _table(dataset, "dataset")}, data)
     methods = registry.resolve_writers([method])
     require(len(methods) == 1, "augment takes one method at a time.")

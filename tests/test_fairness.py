@@ -24,6 +24,7 @@ from augcheck.arms import registry, sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
+from augcheck.data.target import Target
 from augcheck.data.splits import Splitter
 from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.learner import texts_of
@@ -156,9 +157,9 @@ def test_a_balanced_arm_gets_no_credit_for_balancing(call):
 
 
 def test_the_filter_drops_copies_of_another_class_and_pseudo_labels_are_the_sure_ones():
-    def judge(examples):
-        return np.array([[1 - float(row.text), float(row.text)] for row in examples])
-
+    judge = selection.Judge(
+        Target(["a", "b"]), lambda examples: np.log([[1 - float(row.text), float(row.text)] for row in examples])
+    )
     originals = [Example(0, "0", 0), Example(1, "1", 1)]
     texts = [Example(1, text, 1) for text in ("0.9", "0.4", "0.1", "0.6")]
     assert [row.text for row in selection.filtered(texts, judge)] == ["0.9", "0.4", "0.6"]

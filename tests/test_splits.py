@@ -146,9 +146,8 @@ def test_a_text_in_many_groups_neither_chains_them_nor_leaks(folds):
 
 def test_a_smaller_fraction_lies_inside_a_larger_one():
     rows = examples(text for text, _ in topics(100))
-    assert (
-        set(splits.subset(rows, 0.1, 3)) < set(splits.subset(rows, 0.5, 3)) and len(splits.subset(rows, 0.1, 3)) == 10
-    )
+    tenth, half = (splits.subset(rows, Target(list("abcd")), fraction, 3) for fraction in (0.1, 0.5))
+    assert set(tenth) < set(half) and len(tenth) == 10
 
 
 def test_groups_that_are_the_classes_cannot_be_tested():

@@ -6,6 +6,7 @@ from typing import Any
 from augcheck.data import provenance
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.provenance import METHOD_COLUMN, SOURCE_COLUMN
+from augcheck.data.target import Label
 
 
 def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) -> dict[str, list[Any]]:
@@ -15,7 +16,6 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
     source row, and those cells are empty.
     """
     source, indices = _source_rows(corpus)
-    is_typed = corpus.table is not None and corpus.table.unit == "row"
     position = {index: position for position, index in enumerate(indices)}
     source_labels = {row.source_index: row.label for row in corpus.train}
     columns: dict[str, list[Any]] = {name: list(cells) for name, cells in source.items()}
@@ -28,15 +28,27 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
             cells[corpus.columns.text] = copy.text
             if corpus.columns.first is not None:
                 cells[corpus.columns.first] = copy.first or ""
-            if source_labels.get(copy.source_index) != copy.label:  # otherwise it stays as the source spells it
-                cells[corpus.columns.label] = (corpus.target.value if is_typed else corpus.target.name)(copy.label)
-            for name, cell in cells.items():
-                columns[name].append(cell)
-            methods.append(method)
-            origins.append(None if row is None else copy.source_index)
+            # A label stays as the source spells it, if the source row holds all of it.
+            is_spelt = source_labels.get(copy.source_index) == copy.label and not corpus.tag_layout.row_for_each
+            for label_cells in [{}] if is_spelt else _label_cells(corpus, copy.label):
+                for name, cell in (cells | label_cells).items():
+                    columns[name].append(cell)
+                methods.append(method)
+                origins.append(None if row is None else copy.source_index)
     columns[_free_name(METHOD_COLUMN, columns)] = methods
     columns[_free_name(SOURCE_COLUMN, columns)] = origins
     return columns
+
+
+def _label_cells(corpus: Corpus, label: Label) -> list[dict[str, Any]]:
+    """The label's cells in each row that it takes, which is one unless the source has a row for each tag."""
+    target, column, layout = corpus.target, corpus.columns.label, corpus.tag_layout
+    is_typed = corpus.table is not None and corpus.table.unit == "row"
+    if not target.is_multi_label:
+        return [{column: target.value(label) if is_typed else target.name(label)}]
+    if layout.row_for_each:
+        return [{column: value} for value in target.value(label) or [None]]
+    return [layout.cells(column, [target.names[tag] for tag in label], target.value(label))]
 
 
 def _source_rows(corpus: Corpus) -> tuple[Mapping[str, Sequence[Any]], Sequence[int]]:

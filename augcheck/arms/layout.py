@@ -12,20 +12,17 @@ from datasets import ClassLabel, Features, List, Value
 from augcheck.arms.engine import Copy
 from augcheck.arms.llm.replies import plain
 from augcheck.data.corpus import Corpus
+from augcheck.data.target import Label
 from augcheck.errors import require
 
 
 def as_table(corpus: Corpus, copies: Sequence[Copy], with_shown: bool) -> pa.Table:
     sources = [copy.source for copy in copies]
-    target = corpus.target
-    label_type = (
-        ClassLabel(names=target.names) if target.is_class_label else Value(str(pa.scalar(target.value(0)).type))
-    )
     columns: dict[str, tuple[Any, Sequence[Any]]] = {}
     if corpus.columns.first is not None:
         columns[corpus.columns.first] = Value("string"), [source.first for source in sources]
     columns[corpus.columns.text] = Value("string"), [copy.text for copy in copies]
-    columns[corpus.columns.label] = label_type, [target.stored(row.label) for row in sources]
+    columns |= _label_columns(corpus, [source.label for source in sources])
     added: dict[str, tuple[Any, Sequence[Any]]] = {
         "source_index": (Value("int64"), [source.source_index for source in sources]),
         "original_text": (Value("string"), [source.text for source in sources]),
@@ -37,6 +34,21 @@ def as_table(corpus: Corpus, copies: Sequence[Copy], with_shown: bool) -> pa.Tab
     columns |= added
     schema = Features({name: feature for name, (feature, _) in columns.items()}).arrow_schema
     return pa.table([values for _, values in columns.values()], schema=schema)
+
+
+def _label_columns(corpus: Corpus, labels: Sequence[Label]) -> dict[str, tuple[Any, Sequence[Any]]]:
+    """The labels in the source's layout. A set has one row a copy, so a row for each tag becomes a list."""
+    target, column, layout = corpus.target, corpus.columns.label, corpus.tag_layout
+    one_value = (target.values or target.names)[0]
+    feature = ClassLabel(names=target.names) if target.is_class_label else Value(str(pa.scalar(one_value).type))
+    if not target.is_multi_label:
+        return {column: (feature, [target.stored(label) for label in labels])}
+    if layout.columns:
+        features = dict.fromkeys(layout.columns, Value("bool" if layout.are_booleans else "int64"))
+    else:
+        features = {column: Value("string") if layout.separator else List(feature)}
+    rows = [layout.cells(column, [target.names[tag] for tag in label], target.stored(label)) for label in labels]
+    return {name: (own, [row[name] for row in rows]) for name, own in features.items()}
 
 
 def without_repeats(table: pa.Table, text_column: str) -> pa.Table:

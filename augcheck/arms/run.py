@@ -5,6 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,14 @@ def folder_for(output_dir: str | Path, method: str) -> Path:
 
 
 def settings_for(corpus: Corpus, augmenter: Augmenter) -> dict[str, Any]:
-    return {
+    settings = {
         "task": corpus.name,
         "train_data": corpus.train_fingerprint,
         "text_column": corpus.columns.text,
         "method": augmenter.method.name,
         "recipe": augmenter.method.recipe(augmenter.options, augmenter.seed),
     }
+    return settings | {"tags": asdict(corpus.tag_layout)} if corpus.target.is_multi_label else settings
 
 
 def reusable(folder: Path, settings: dict[str, Any], overwrite: bool) -> AugmentedSet | None:

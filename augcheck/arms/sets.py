@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from augcheck.arms.added import Added, usable
 from augcheck.data.corpus import Corpus, Example
+from augcheck.data.tags import TagLayout
 from augcheck.errors import UserError, brief, require
 from augcheck.io import store
 
@@ -52,13 +53,24 @@ class AugmentedSet:
         return self.table["original_text"].to_pylist()
 
     @property
-    def label_names(self) -> list[str]:
-        """The name of each copy's class."""
+    def has_tags(self) -> bool:
+        return "tags" in self.manifest.settings
+
+    @property
+    def class_names(self) -> list[list[str]]:
+        """For each copy, the names of its classes."""
+        layout = TagLayout(**self.manifest.settings.get("tags", {}))
+        if layout.columns:
+            return [[name for name, has in row.items() if has] for row in self.table.select(layout.columns).to_pylist()]
         position = self.table.column_names.index("source_index") - 1  # the labels stand just before that column
-        values = self.table.column(position).to_pylist()
+        cells = self.table.column(position).to_pylist()
+        if layout.separator:
+            return [cell.split(layout.separator) if cell else [] for cell in cells]
         features = json.loads(self.table.schema.metadata[b"huggingface"])["info"]["features"]
-        names = features[self.table.column_names[position]].get("names")
-        return [names[value] if names else str(value) for value in values]
+        feature = features[self.table.column_names[position]]
+        names = feature.get("feature", feature).get("names")
+        listed = cells if self.has_tags else [[cell] for cell in cells]
+        return [[names[value] if names else str(value) for value in values] for values in listed]
 
     @property
     def shown(self) -> list[list[int]]:
@@ -72,8 +84,8 @@ class AugmentedSet:
         if self.manifest.format_version > 1:
             return self.manifest.settings["train_data"] == corpus.train_fingerprint
         # Format 1 recorded the fingerprint of a 70% cut of the file, so the rows themselves are compared.
-        source = {row.source_index: (row.text, corpus.target.name(row.label)) for row in corpus.train}
-        stored = zip(self.indices, self.originals, self.label_names, strict=True)
+        source = {row.source_index: (row.text, [corpus.target.name(row.label)]) for row in corpus.train}
+        stored = zip(self.indices, self.originals, self.class_names, strict=True)
         matches = [source[index] == (text, label) for index, text, label in stored if index in source]
         return bool(matches) and all(matches)
 

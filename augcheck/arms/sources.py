@@ -18,6 +18,7 @@ from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import find_groups
+from augcheck.data.target import Target
 from augcheck.errors import require
 from augcheck.io import store
 
@@ -52,7 +53,7 @@ def made_per_run(
     name, recipe = method.steps[0].name, {"version": _VERSION, "balance": method.balance, "filter": method.filter}
     if name == LABEL_NAMES:
         texts = _class_texts(corpus, descriptions)
-        return RowSource(method.name, recipe | {"texts": store.fingerprint(texts)}, partial(_named, texts))
+        return RowSource(method.name, recipe | {"texts": store.fingerprint(texts)}, partial(_named, texts, corpus.target))
     if name == PSEUDO_LABEL:
         require(unlabeled_file, "pseudo_label needs texts without labels. Give them as --unlabeled_file.")
         unlabelled = _unlabelled(outside.read_texts(unlabeled_file or "", corpus, data), corpus)
@@ -95,14 +96,16 @@ def _class_texts(corpus: Corpus, descriptions: Mapping[str, str]) -> list[list[s
     return [[text for text in (name, descriptions.get(label)) if text] for name, label in described]
 
 
-def _named(texts: list[list[str]], training: Sequence[Example]) -> list[Example]:
+def _named(texts: list[list[str]], target: Target, training: Sequence[Example]) -> list[Example]:
     """Each class's name and description as copies of two of its rows each, which gives them about a row's weight."""
     by_class = defaultdict(list)
     for row in training:
-        by_class[row.label].append(row)
+        for number in target.classes(row.label):
+            by_class[number].append(row)
     copies = []
-    for label, rows in by_class.items():
-        copies += [row._replace(text=text) for text, row in zip(texts[label] * 2, cycle(rows))]
+    for number, rows in by_class.items():
+        label = target.label([number])
+        copies += [row._replace(text=text, label=label) for text, row in zip(texts[number] * 2, cycle(rows))]
     return copies
 
 

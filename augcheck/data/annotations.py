@@ -16,28 +16,55 @@ type Answers = list[list[list[Any]]]  # for each row, the labels that each annot
 def questions(table: Table) -> dict[str, Answers]:
     """The questions that annotators answered, if the table holds their answers one by one."""
     found: dict[str, Answers] = defaultdict(lambda: [[] for _ in range(len(table))])
+    submitted = [0] * len(table)
     for row, annotations in enumerate(_label_studio_annotations(table)):
         done = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
         for annotation in [annotation for annotation in done if annotation.get("ground_truth")] or done:
+            submitted[row] += 1
             for result in _objects(annotation.get("result")):
                 own = labels.in_cell(result.get("value"))
                 if own and not isinstance(own[0], dict):  # a span's label is not the text's
                     found[str(result.get("from_name") or "label").strip()][row].append(own)
+    for answers in found.values():
+        for own, count in zip(answers, submitted, strict=True):
+            own.extend([] for _ in range(count - len(own)))  # an annotator who ticks nothing leaves no result
     for column in table.columns:
         if column.endswith(".responses"):  # Argilla
             for row, cell in enumerate(table.columns[column]):
                 states = _items(table.columns[f"{column}.status"][row]) if f"{column}.status" in table.columns else []
                 withdrawn = {index for index, state in enumerate(states) if state in ("discarded", "draft")}
-                given = [labels.in_cell(value) for index, value in enumerate(_items(cell)) if index not in withdrawn]
-                found[column.removesuffix(".responses")][row] = list(filter(None, given))
-    return dict(found)
+                given = [value for index, value in enumerate(_items(cell)) if index not in withdrawn]
+                found[column.removesuffix(".responses")][row] = [labels.in_cell(own) for own in given if cell_text(own)]
+    return {question: _counted(answers) for question, answers in found.items()}
 
 
-def agreed(answers: list[list[Any]]) -> Any:
-    """A row's label cell, which is empty unless its annotators agree."""
-    if not answers or _disagree(answers):
-        return None
-    return answers[0][0] if len(answers[0]) == 1 else answers[0]
+def _counted(answers: Answers) -> Answers:
+    """Among tags, an answer without any says that none applies. Among single labels it yields to any other."""
+    given = [list(filter(None, own)) for own in answers]
+    if any(len(own[0]) > 1 and not _disagree(own) for own in given if own):
+        return answers
+    return [own or blank for own, blank in zip(given, answers, strict=True)]
+
+
+def agreed(answers: Answers) -> list[Any]:
+    """Each row's label cell, which is empty unless its annotators agree."""
+    cells = [own[0] if own and not _disagree(own) else None for own in answers]
+    if any(len(cell) > 1 for cell in cells if cell):
+        return cells
+    return [cell[0] if cell else None for cell in cells]
+
+
+def answered(table: Table, label_column: str) -> set[int] | None:
+    """The rows that an annotator has dealt with, if the table tells."""
+    if "annotation_id" in table.columns:
+        return {row for row, cell in enumerate(table.columns["annotation_id"]) if cell_text(cell).strip()}
+    answers = questions(table).get(label_column)
+    return None if answers is None else {row for row, own in enumerate(answers) if own}
+
+
+def joins_labels_with(table: Table, separator: str) -> bool:
+    """doccano's CSV joins a row's labels with #."""
+    return separator == "#" and "Comments" in table.columns
 
 
 def label_columns(table: Table) -> list[str]:
@@ -74,9 +101,10 @@ def left_out(table: Table, label_column: str) -> dict[str, list[int]]:
 def _repeated_tasks(table: Table, label_column: str) -> dict[str, list[int]]:
     """Label Studio's flat exports have a row for each annotation. A task counts once, if its annotators agree."""
     answers = [labels.in_cell(cell) for cell in table.columns[label_column]]
+    says_none = answered(table, label_column) if any(len(own) > 1 for own in answers) else None
     rows_of = defaultdict(list)
     for row, task in enumerate(table.texts("id")):
-        if task and answers[row]:
+        if task and (answers[row] or row in (says_none or ())):
             rows_of[task].append(row)
     disputed, repeats = [], []
     for rows in rows_of.values():

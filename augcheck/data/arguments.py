@@ -1,6 +1,7 @@
 """The flags that say which data to read, the same in every command."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from augcheck.errors import require
 from augcheck.terminal.flags import flag
@@ -18,19 +19,25 @@ class DataArguments:
     encoding: str = flag("utf-8", "The encoding of text files.")
     dataset_name: str | None = flag(None, "A dataset on the Hub, or a folder written by save_to_disk.")
     dataset_config_name: str | None = flag(None, "The configuration of --dataset_name.")
-    text_column: str | None = flag(None, "The text's column: a name, or a number from 0. Needed only if not plain.")
+    text_column: str | None = flag(None, "The text's column: a name, or a number from 0. By default it is found by its name.")
     text_pair_column: str | None = flag(None, "The second text of a pair. This is the one that gets augmented.")
-    label_column: str | None = flag(None, "The label's column.")
+    label_column: list[str] = flag([], "The label's column, or a column of 0 and 1 for each tag.")
+    label_separator: str | None = flag(None, "What parts several labels in one cell, such as '|'.")
+    out_of_scope_label: str | None = flag(None, "The label of rows that belong to no class, in any of the files.")
     group_column: str | None = flag(None, "A column such as the author. Rows that share a value stay in one split.")
     delimiter: str | None = flag(None, "The character between the cells of a text file, or 'tab'. Found if not given.")
     header: str | None = flag(
         None, "Whether a file starts with column names. Found if not given.", choices=["yes", "no"]
     )
 
+    def __post_init__(self) -> None:
+        given: Any = self.label_column or []
+        self.label_column = [given] if isinstance(given, str) else list(given)
+
     @property
     def column_flags(self) -> list[str]:
         """The columns that the user named."""
-        given = self.text_column, self.text_pair_column, self.label_column, self.group_column
+        given = self.text_column, self.text_pair_column, *self.label_column, self.group_column
         return [name for name in given if name]
 
     @property
@@ -54,8 +61,8 @@ class DataArguments:
             "--validation_file and --test_file go with --train_file.",
         )
         require(
-            not (self.task and self.column_flags),
-            "A built-in task has fixed columns. Leave out the column flags, or use --train_file.",
+            not (self.task and (self.column_flags or self.label_separator or self.out_of_scope_label)),
+            "A built-in task has fixed columns and labels. Leave out the flags for those, or use --train_file.",
         )
         self.check_reading()
 

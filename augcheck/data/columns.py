@@ -1,10 +1,12 @@
 """Which columns hold the texts and the label. A choice is made only where there is one plain candidate."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
-from augcheck.data import annotations, provenance
+from augcheck.data import annotations, labels, provenance, tags
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns
+from augcheck.data.tags import TagLayout
 from augcheck.errors import UserError, listing, require
 from augcheck.io import limits
 from augcheck.io.cells import cell_text
@@ -29,6 +31,8 @@ _PAIRS = [
 ]
 _SAMPLE_ROWS = 2_000
 
+type _Test = Callable[[Table, str], bool]
+
 
 def header_names(args: DataArguments) -> set[str]:
     usual = [name for group in (*_TEXT, *_LABEL, *_PAIRS) for name in group]
@@ -39,24 +43,41 @@ def is_label_name(column: str) -> bool:
     return any(key(column) in group for group in _LABEL)
 
 
-def choose(table: Table, args: DataArguments) -> Columns:
-    """Choose the columns of a labelled table."""
-    label = _given(table, args.label_column, "--label_column")
+def choose(table: Table, args: DataArguments) -> tuple[Columns, TagLayout | None]:
+    """Choose the columns of a labelled table, and the layout of its tags if the flags give one.
+
+    Where each tag has a column, the first of them stands as the label's.
+    """
+    named = [_given(table, name, "--label_column") or name for name in args.label_column]
+    label = named[0] if named else None
     group = choose_group(table, args)
     from_tool = [column for column in annotations.label_columns(table) if column != group]
     if label and label.removesuffix(".responses") in from_tool:
         label = label.removesuffix(".responses")
-    text, first = _choose_texts(table, args, [label, group, *from_tool])
+    text, first = _choose_texts(table, args, [label, *named, group, *from_tool])
     if label is None and from_tool:
         require(
             len(from_tool) == 1, f"{table.name} answers several questions ({listing(from_tool)}). Give --label_column."
         )
         label = from_tool[0]
     if label is None:
-        label = _only(table, [text, first, group], _LABEL, _holds_labels, "--label_column")
-    chosen = [column for column in (text, first, label, group) if column is not None]
+        holds_tags = partial(_holds_tags, separator=args.label_separator)
+        fits = [holds_tags, _holds_labels] if args.label_separator else [_holds_labels, holds_tags]
+        label = _only(table, [text, first, group], _LABEL, fits, "--label_column")
+    chosen = [column for column in (text, first, label, *named[1:], group) if column is not None]
     require(len(set(chosen)) == len(chosen), "The text, pair, label and group columns must be different columns.")
-    return Columns(text, label, first)
+    require(args.label_separator != "", "--label_separator cannot be empty.")
+    if len(named) > 1:
+        require(not args.label_separator, "--label_separator goes with one --label_column, not with several.")
+        return Columns(text, label, first), tags.of_columns(table, named)
+    return Columns(text, label, first), TagLayout(args.label_separator) if args.label_separator else None
+
+
+def find_all(table: Table, tag_columns: Sequence[str]) -> str:
+    """Require each tag's column, and return the first as this table spells it."""
+    missing = [repr(name) for name in tag_columns if not table.find(name)]
+    require(not missing, f"{table.name} lacks the column of the tag {listing(missing)}. Add it.")
+    return table.find(tag_columns[0]) or ""
 
 
 def choose_group(table: Table, args: DataArguments) -> str | None:
@@ -116,7 +137,7 @@ def _choose_texts(table: Table, args: DataArguments, taken: list[str | None]) ->
             if first and other and first not in taken and other not in taken:
                 return other, first
     if text is None:
-        text = _only(table, [*taken, second], _TEXT, _holds_text, "--text_column")
+        text = _only(table, [*taken, second], _TEXT, [_holds_text], "--text_column")
     return (text, None) if second is None else (second, text)
 
 
@@ -130,14 +151,13 @@ def _given(table: Table, name: str | None, flag: str) -> str | None:
     return column
 
 
-def _only(
-    table: Table, taken: Sequence[str | None], groups: list[list[str]], fits: Callable[[Table, str], bool], flag: str
-) -> str:
-    """Choose the one column with a usual name or, if none has such a name, the one whose cells fit."""
+def _only(table: Table, taken: Sequence[str | None], groups: list[list[str]], fits: list[_Test], flag: str) -> str:
+    """Choose the one column with a usual name or, if none has one, the one that passes the earliest test in `fits`."""
     by_name = ([column for column in table.columns if key(column) in group and column not in taken] for group in groups)
     candidates = next(filter(None, by_name), None)
     if candidates is None:
-        candidates = [column for column in _free(table, taken) if fits(table, column)]
+        by_cells = ([column for column in _free(table, taken) if test(table, column)] for test in fits)
+        candidates = next(filter(None, by_cells), [])
         # A remark beside a few rows does not compete with a full column.
         full = [column for column in candidates if len(_sample(table, column)) > min(len(table), _SAMPLE_ROWS) / 10]
         candidates = full or candidates
@@ -186,7 +206,15 @@ def _holds_text(table: Table, column: str) -> bool:
     cells = _sample(table, column)
     # Several words, or a script that is written without spaces.
     wordy = sum(any(map(str.isalpha, cell)) and (" " in cell or not cell.isascii()) for cell in cells)
-    return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 2 and not _nested_rows(table, column)
+    is_structured = _nested_rows(table, column) or all(isinstance(labels.parsed(cell), list) for cell in cells)
+    return wordy > len(cells) / 2 and len(set(cells)) > len(cells) / 2 and not is_structured
+
+
+def _holds_tags(table: Table, column: str, separator: str | None) -> bool:
+    """Rows seldom share all their tags, but each tag comes again."""
+    listed = [labels.in_cell(cell, separator) for cell in _sample(table, column)]
+    names = [cell_text(name) for own in listed for name in own]
+    return any(len(own) > 1 for own in listed) and len(set(names)) <= len(names) / 2
 
 
 def _holds_labels(table: Table, column: str) -> bool:

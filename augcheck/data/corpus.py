@@ -4,12 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from augcheck.data.example import Example
 from augcheck.data.near_copies import Groups, group_rows
+from augcheck.data.tags import TagLayout
 from augcheck.data.target import Target
-from augcheck.errors import require
+from augcheck.errors import UserError, listing
+from augcheck.io.cells import cell_text
 from augcheck.io.store import fingerprint
 from augcheck.io.tables import Table
 
@@ -18,6 +20,14 @@ class Columns(NamedTuple):
     text: str
     label: str
     first: str | None = None
+
+
+class OutOfScope(NamedTuple):
+    """The rows that belong to no class. Their `label` means nothing."""
+
+    value: Any  # --out_of_scope_label, as the file types it
+    train: list[Example]  # from the training and validation files
+    test: list[Example]
 
 
 @dataclass
@@ -37,6 +47,8 @@ class Corpus:
     table: Table | None = None  # the training file with all its columns; a source_index is a row of it
     published_splits: bool = False  # a benchmark's splits are used as they are, so that scores can be compared
     inputs: list[Path] = field(default_factory=list)  # the files that were read, which nothing may write to
+    tag_layout: TagLayout = field(default_factory=TagLayout)  # how the source holds several labels a row, if it does
+    out_of_scope: OutOfScope | None = None
 
     @cached_property
     def train_fingerprint(self) -> str:
@@ -51,6 +63,8 @@ class Corpus:
         # These rules move rows, so they count where they apply. Other data keeps the fingerprint of its stored runs.
         if self.groups.is_special or any(self.overlapping):
             parts += [self.groups.numbers, self.overlapping]
+        if self.out_of_scope:
+            parts += [cell_text(self.out_of_scope.value), self.out_of_scope.train, self.out_of_scope.test]
         return fingerprint(parts)
 
     @cached_property
@@ -75,28 +89,41 @@ class Corpus:
 
     def describe(self) -> list[str]:
         texts = " and ".join(repr(name) for name in (self.columns.first, self.columns.text) if name is not None)
-        classes = f"{len(self.target.names):,} {'class' if len(self.target.names) == 1 else 'classes'}"
+        one, several = ("tag", "tags") if self.target.is_multi_label else ("class", "classes")
+        classes = f"{len(self.target):,} {one if len(self.target) == 1 else several}"
         rows = f"{len(self.train):,}"
         if self.validation or self.test:
             parts = {"train": self.train, "validation": self.validation, "test": self.test}
             rows = ", ".join(f"{len(part):,} {name}" for name, part in parts.items() if part)
         if groups := {example.group for example in self.train} - {None}:
             rows += f" ({len(groups):,} {'group' if len(groups) == 1 else 'groups'})"
-        counts = Counter(example.label for example in self.train)
+        counts = Counter(number for row in self.train for number in self.target.classes(row.label))
         largest_first = sorted(range(len(self.target.names)), key=lambda label: -counts[label])
         sizes = [f"{self.target.names[label]} ({counts[label]:,})" for label in largest_first]
         if len(sizes) > 12:
             sizes = [*sizes[:6], f"... {len(sizes) - 9:,} more ...", *sizes[-3:]]
-        return [
-            f"Data: {self.name}, text in {texts}, label in {self.columns.label!r}, {classes}",
+        where = listing([repr(name) for name in self.tag_layout.columns or [self.columns.label]], 4)
+        lines = [
+            f"Data: {self.name}, text in {texts}, label in {where}, {classes}",
             f"Rows: {rows}",
-            f"Classes: {', '.join(sizes)}",
-            *self.notes,
+            f"{several.capitalize()}: {', '.join(sizes)}",
         ]
+        if self.target.is_multi_label:
+            tags_a_row = Counter(min(len(row.label), 2) for row in self.train)
+            joined = "Rows with the same text are read as one. " if self.tag_layout.row_for_each else ""
+            lines.append(f"{joined}Rows with no tag: {tags_a_row[0]:,}. With several: {tags_a_row[2]:,}.")
+        if self.out_of_scope:
+            value, seen, tested = self.out_of_scope
+            lines.append(f"Out of scope ({value!r}): {len(seen):,} rows to learn from, {len(tested):,} to test on")
+        return lines + self.notes
 
     def require_trainable(self) -> None:
-        require(
-            len({example.label for example in self.train}) > 1,
-            f"{self.name} has one class only ({self.target.name(self.train[0].label)!r}). A classifier needs two or "
-            "more: add rows of another class, or name the right --label_column.",
+        if len({example.label for example in self.train}) > 1:
+            return
+        only = self.target.name(self.train[0].label)
+        if self.target.is_multi_label:
+            raise UserError(f"Every row of {self.name} has the same tags ({only}). Add rows with others, or with none.")
+        raise UserError(
+            f"{self.name} has one class only ({only!r}). A classifier needs two or more: add rows of another class, "
+            "or name the right --label_column."
         )

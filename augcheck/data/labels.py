@@ -26,7 +26,6 @@ _NOT_A_NUMBER = {"nan", "na", "n/a", "null", "none", "<na>"}
 _JOINER = re.compile(r"[#|;,]")  # doccano joins a row's labels with #
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+)(\s+(?=['"\w.+-]))?""")
 _NUMPY_CALL = re.compile(r"\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*")
-ONE_LABEL_ADVICE = "Each row must have one label: keep one, or make a yes/no column for each label and use one of them."
 
 
 def identity(label: str) -> str:
@@ -38,35 +37,27 @@ def identity(label: str) -> str:
     return label
 
 
-def read_column(table: Table, column: str, ignored: Collection[int] = ()) -> list[list[Any]]:
+def read_column(
+    table: Table, column: str, ignored: Collection[int], separator: str | None, out_of_scope: str | None
+) -> list[list[Any]]:
     """Return each row's labels, typed as the file has them. The `ignored` rows have none."""
     texts, cells = table.texts(column, ignored), table.columns[column]
     if column in table.classes:
-        return [[text] if text else [] for text in texts]
+        return [[] if not text else cell if isinstance(cell, list) else [text] for text, cell in zip(texts, cells, strict=True)]
     distinct = {text: cell for text, cell in zip(texts, cells, strict=True) if text}
-    if len(distinct) > 50 * limits.MAX_CLASSES:  # too many to be spellings of the same classes, and slow to compare
-        _check_class_count(len(distinct), table.name)
-    listed = {text: in_cell(cell) for text, cell in distinct.items()}
+    listed = {text: in_cell(cell, separator) for text, cell in distinct.items()}
     spans = {text for text, items in listed.items() if any(isinstance(item, list | dict) for item in items)}
     table.refuse(
         [row for row, text in enumerate(texts) if text in spans],
         f"{column!r} holds spans or other structures, such as {min(spans, default='')[:60]}, and not a class for the "
         "whole text. Name another --label_column.",
     )
-    for text in _joined({text for text in distinct if listed[text] == [text]}):
-        listed[text] = _JOINER.split(text)
-    blanks = _missing(cell_text(item) for items in listed.values() for item in items)
+    names = {cell_text(item) for items in listed.values() for item in items}
+    if len(names) > 50 * limits.MAX_CLASSES:  # too many to be spellings of the same classes, and slow to compare
+        _check_class_count(len(names), table.name)
+    blanks = {name for name in _missing(names) if out_of_scope is None or identity(name) != identity(out_of_scope)}
     listed = {text: [item for item in items if cell_text(item) not in blanks] for text, items in listed.items()}
     return [listed.get(text, []) for text in texts]
-
-
-def read_one_each(table: Table, column: str, ignored: Collection[int] = ()) -> dict[int, Any]:
-    """Return the label of each row that has one, and refuse rows with several."""
-    listed = read_column(table, column, ignored)
-    if several := [row for row, own in enumerate(listed) if len(own) > 1]:
-        example = cell_text(table.columns[column][several[0]])[:60]
-        table.refuse(several, f"{column!r} holds several labels a row, such as {example!r}. {ONE_LABEL_ADVICE}")
-    return {row: own[0] for row, own in enumerate(listed) if own}
 
 
 def parsed(cell: Any) -> Any:
@@ -83,12 +74,14 @@ def parsed(cell: Any) -> Any:
     return cell.strip("[] ").split(",") if re.fullmatch(r"\[[^][]+,[^][]+[^\d\s]\]", cell) else cell
 
 
-def in_cell(cell: Any) -> list[Any]:
+def in_cell(cell: Any, separator: str | None = None) -> list[Any]:
     """Return the labels in a cell. A structure that holds none, such as a span, is returned whole."""
     value = parsed(cell)
     if isinstance(value, list | tuple):
         items = [item for own in value for item in (in_cell(own) if isinstance(own, dict) else [own])]
         return [item for item in items if cell_text(item).strip()]
+    if isinstance(value, str) and separator:
+        return [part.strip() for part in value.split(separator) if part.strip()]
     if not isinstance(value, dict):
         return [value] if cell_text(value).strip() else []
     if "start" in value:
@@ -102,8 +95,16 @@ def in_cell(cell: Any) -> list[Any]:
     return [value]
 
 
-def _joined(labels: set[str]) -> set[str]:
-    """Find labels such as `food#staff`: each part is also a label alone, or the parts come in another order too."""
+def joined(table: Table, column: str, ignored: Collection[int]) -> tuple[int, str] | None:
+    """Find a label such as `food#staff`, and return its first row and the character that joins it.
+
+    Each of its parts is also a label alone, or the parts come in another order too.
+    """
+    texts = table.texts(column, ignored)
+    labels = {text for text, cell in zip(texts, table.columns[column], strict=True) if isinstance(cell, str)}
+    if column in table.classes or len(labels) > 50 * limits.MAX_CLASSES:
+        return None
+    labels = {label for label in labels if in_cell(label) == [label]}
     names = {identity(label) for label in labels}
     parts = {
         label: tuple(identity(part) for part in _JOINER.split(label))
@@ -112,7 +113,8 @@ def _joined(labels: set[str]) -> set[str]:
     }
     parts = {label: own for label, own in parts.items() if all(own)}
     orders = Counter(frozenset(own) for own in set(parts.values()))
-    return {label for label, own in parts.items() if names.issuperset(own) or orders[frozenset(own)] > 1}
+    found = {label for label, own in parts.items() if names.issuperset(own) or orders[frozenset(own)] > 1}
+    return next(((row, _JOINER.findall(text)[0]) for row, text in enumerate(texts) if text in found), None)
 
 
 def _missing(labels: Iterable[str]) -> set[str]:
@@ -177,6 +179,14 @@ def find_target(labels: Sequence[Any], table: Table, column: str) -> Target:
     if types == {str} and table.unit != "line":  # this format has numbers, so its "10" is meant as a string
         return Target(names, tidied if tidied != names else [])
     return Target(names, list(map(int, names)) if are_integers else [])
+
+
+def typed_like(label: Any, target: Target) -> Any:
+    """A label that is no class. Where the classes are whole numbers it is one too, if it can be."""
+    name = identity(cell_text(label))
+    if isinstance(target.values and target.values[0], int) and _INTEGER.fullmatch(name):
+        return int(name)
+    return label.strip() if isinstance(label, str) else label
 
 
 def class_finder(target: Target) -> Callable[[Any], int | None]:

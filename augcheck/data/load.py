@@ -1,27 +1,24 @@
-"""From the data flags to a `Corpus`. Whatever is left out on the way is counted and named in its notes."""
+"""From the data flags to a `Corpus`."""
 
-import re
+import difflib
 import shlex
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from statistics import mode
 
-from augcheck.data import annotations, columns, files, labels, provenance, sources
+from augcheck.data import annotations, columns, files, labelled, labels, provenance, sources
 from augcheck.data.arguments import DataArguments
-from augcheck.data.corpus import Columns, Corpus, Example
+from augcheck.data.corpus import Columns, Corpus, OutOfScope
+from augcheck.data.labelled import LabelledRows
 from augcheck.data.labels import identity
-from augcheck.data.near_copies import text_key
-from augcheck.data.target import Target
+from augcheck.data.tags import TagLayout
+from augcheck.data.target import Tags, Target
 from augcheck.data.tasks import load_task
 from augcheck.errors import UserError, listing, require
 from augcheck.io import tables
 from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table
-
-_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
-_NOISY_TEXTS, _NOISY_SHARE = 5, 0.05  # more texts with several labels than both of these are no labelling errors
 
 
 def load_corpus(args: DataArguments) -> Corpus:
@@ -44,22 +41,29 @@ def load_corpus(args: DataArguments) -> Corpus:
 def from_tables(name: str, given: Mapping[str, Table], args: DataArguments) -> Corpus:
     notes = [note for table in given.values() for note in table.notes]
     require(len(given["train"]), f"{given['train'].name} has no rows.")
-    train = with_answers(given["train"])
-    chosen, group = columns.choose(train, args), columns.choose_group(train, args)
-    if provenance.copies(train) or provenance.is_set(train):
-        method = f"--method {shlex.quote(f'file:{train.name}')}" if args.train_file else "--method file:FILE"
-        notes.append(f"{train.name} holds augmented copies. Only their originals are used; {method} tries the copies.")
-    train = _with_original_texts(train, chosen)
-    labelled = labelled_rows(train, chosen, notes, provenance.copies(train))
-    target = labels.find_target(list(labelled.values()), train, chosen.label)
-    group = group or _column_of_sources(train, labelled, target, notes)
-    corpus = Corpus(name, chosen, target, examples(train, chosen, labelled, target, group), [], [], notes=notes)
-    corpus.table = train
-    _refuse_several_labels_a_text(corpus.train, train)
+    table, no_class = with_answers(given["train"]), args.out_of_scope_label
+    chosen, layout = columns.choose(table, args)
+    group, copies = columns.choose_group(table, args), provenance.copies(table)
+    if copies or provenance.is_set(table):
+        method = f"--method {shlex.quote(f'file:{table.name}')}" if args.train_file else "--method file:FILE"
+        notes.append(f"{table.name} holds augmented copies. Only their originals are used; {method} tries the copies.")
+    table = _with_original_texts(table, chosen)
+    train = labelled.read(table, chosen, layout, notes=notes, copies=copies, out_of_scope=no_class, is_training=True)
+    target = _find_target(train, no_class)
+    group = group or _column_of_sources(train, target, notes)
+    corpus = Corpus(name, chosen, target, train.examples(target, group), [], [], notes=notes, table=train.table)
+    corpus.tag_layout = train.layout or TagLayout()
 
-    for split, rows in ("validation", corpus.validation), ("test", corpus.test):
-        if split in given:
-            rows += _held_out(with_answers(given[split]), corpus, group)
+    held_out = {}
+    for split in "validation", "test":
+        if split in given and (rows := _held_out(with_answers(given[split]), corpus, group, no_class)):
+            held_out[split] = rows
+    if no_class is not None:
+        corpus.out_of_scope = _out_of_scope({"train": train, **held_out}, target, no_class)
+    trained = {number for row in corpus.train for number in target.classes(row.label)}  # the target may name more
+    for split, rows in held_out.items():
+        rows.refuse_unseen(target, trained)
+        getattr(corpus, split).extend(rows.examples(target, rows.table.find(group)))
     return corpus
 
 
@@ -71,7 +75,7 @@ def with_answers(table: Table) -> Table:
             if provenance.own_columns(table):
                 continue
             cells[f"data.{taken}"] = cells.pop(taken)
-        cells[question] = list(map(annotations.agreed, answers))
+        cells[question] = annotations.agreed(answers)
     return replace(table, columns=cells)
 
 
@@ -81,123 +85,83 @@ def _with_original_texts(table: Table, chosen: Columns) -> Table:
     return replace(table, columns=table.columns | {chosen.text: provenance.original_texts(table, chosen.text)})
 
 
-def _count(rows: int) -> str:
-    return f"{rows:,} {'row' if rows == 1 else 'rows'}"
+def _find_target(train: LabelledRows, no_class: str | None) -> Target:
+    table, column, layout = train.table, train.columns.label, train.layout
+    names = [name for own in train.labels.values() for name in own]
+    require(train.labels, f"Every row of {table.name} is out of scope. Check --out_of_scope_label.")
+    if not names:
+        where = listing(list(map(repr, layout.columns if layout and layout.columns else [column])))
+        raise UserError(f"No row of {table.name} has a tag in {where}. Tag some rows, or name another --label_column.")
+    target = Target(layout.columns) if layout and layout.columns else labels.find_target(names, table, column)
+    kept = [name for name in target.names if no_class is None or identity(name) != identity(no_class)]
+    if kept != target.names:  # a class that the source declares, so the others' numbers are no longer the source's
+        target = Target(kept)
+    return Tags(target.names, target.values, target.is_class_label) if layout else target
 
 
-def labelled_rows(table: Table, chosen: Columns, notes: list[str], copies: list[int]) -> dict[int, Any]:
-    """Return the label of each row that has a text and a label, and add a note on the other rows."""
-    ignored = set(_total_row(table, chosen))
-    if ignored:
-        notes.append(f"{table.name}: skipped the total below the table: {table.where(list(ignored))}.")
-    causes = []
-
-    def leave_out(rows: list[int], reason: str) -> None:
-        if rows := [row for row in rows if row not in ignored]:
-            causes.append(f"{_count(len(rows))} {reason}")
-            notes.append(f"{table.name}: left out {causes[-1]}: {table.where(rows)}.")
-            ignored.update(rows)
-
-    leave_out(copies, "made by augmenting")
-    for reason, rows in annotations.left_out(table, chosen.label).items():
-        leave_out(rows, reason)
-    for column in filter(None, (chosen.text, chosen.first)):
-        texts = columns.read_texts(table, column, ignored)
-        leave_out([row for row, text in enumerate(texts) if not text.strip()], f"with nothing in {column!r}")
-    labelled = labels.read_one_each(table, chosen.label, ignored)
-    leave_out([row for row in range(len(table)) if row not in labelled], f"with nothing in {chosen.label!r}")
-    require(labelled, f"No row of {table.name} has both a text and a label ({', '.join(causes)}).")
-    return labelled
+def _out_of_scope(splits: Mapping[str, LabelledRows], target: Target, name: str) -> OutOfScope:
+    spellings = [spelling for rows in splits.values() for spelling in rows.out_of_scope.values()]
+    if not spellings:
+        known = {identity(own): own for own in _label_names(list(splits.values()))}
+        near = difflib.get_close_matches(identity(name), known) or sorted(known)
+        raise UserError(
+            f"--out_of_scope_label {name!r} is the label of no row. The nearest labels are: "
+            f"{listing([repr(known[own]) for own in near])}."
+        )
+    examples = {split: [rows.texts[row] for row in rows.out_of_scope] for split, rows in splits.items()}
+    seen = examples["train"] + examples.get("validation", [])
+    return OutOfScope(labels.typed_like(mode(spellings), target), seen, examples.get("test", []))
 
 
-def _total_row(table: Table, chosen: Columns) -> list[int]:
-    """Find a spreadsheet's total: the last labelled row, if a cell says so and it would be a class of its own."""
-    names = list(map(cell_text, table.columns[chosen.label]))
-    last = next((row for row in reversed(range(len(table))) if names[row].strip()), 0)
-    if last == 0 or not any(_TOTAL.fullmatch(cell_text(cells[last])) for cells in table.columns.values()):
-        return []
-    return [] if identity(names[last]) in map(identity, set(names[:last])) else [last]
+def _label_names(splits: Sequence[LabelledRows]) -> list[str]:
+    return sorted({cell_text(name) for rows in splits for own in rows.labels.values() for name in own})
 
 
-def _column_of_sources(table: Table, labelled: Mapping[int, Any], target: Target, notes: list[str]) -> str | None:
+def _column_of_sources(train: LabelledRows, target: Target, notes: list[str]) -> str | None:
     """An export that has lost its column of methods still shows which rows belong together: they share a label."""
+    table, rows = train.table, train.labels
     column, indices = provenance.find(table, provenance.SOURCE_COLUMN), provenance.sources(table)
-    distinct = len({indices[row] for row in labelled})
-    with_labels = len({(indices[row], cell_text(label)) for row, label in labelled.items()})
-    if provenance.own_columns(table) or not 2 * len(target) < distinct < len(labelled) or with_labels > 1.1 * distinct:
+    if column is None or provenance.own_columns(table):
+        return None
+    distinct = len({indices[row] for row in rows})
+    with_labels = len({(indices[row], *map(cell_text, own)) for row, own in rows.items()})
+    if not 2 * len(target) < distinct < len(rows) or with_labels > 1.1 * distinct:
         return None
     notes.append(f"{table.name}: rows that share a value in {column!r} look like copies of one row, and are one group.")
     return column
 
 
-def examples(
-    table: Table, chosen: Columns, labelled: Mapping[int, Any], target: Target, group: str | None = None
-) -> list[Example]:
-    """The `labelled` rows, each with its place in the table as its `source_index`."""
-    find_class, others = labels.class_finder(target), set(range(len(table))) - labelled.keys()
-    texts, firsts, groups = (table.texts(name, others) if name else None for name in (chosen.text, chosen.first, group))
-    found, strange = [], []
-    for row, name in labelled.items():
-        if (label := find_class(name)) is None:
-            strange.append(row)
-        elif texts:
-            own_group = groups[row].strip() if groups else ""
-            found.append(Example(row, texts[row], label, firsts[row] if firsts else None, own_group or None))
-    _refuse_unseen(table, strange, labelled, target.names)
-    return found
+def _held_out(table: Table, corpus: Corpus, group: str | None, no_class: str | None) -> LabelledRows | None:
+    if chosen := _held_out_columns(table, corpus, table.find(group), no_class):
+        table, layout = _with_original_texts(table, chosen), corpus.tag_layout if corpus.target.is_multi_label else None
+        copies = provenance.copies(table)
+        rows = labelled.read(table, chosen, layout, notes=corpus.notes, copies=copies, out_of_scope=no_class)
+        if any(rows.labels.values()) or rows.out_of_scope:
+            return rows
+    corpus.notes.append(f"{table.name} has no labels, so it cannot be scored and is not used.")
+    return None
 
 
-def _refuse_unseen(table: Table, rows: list[int], labelled: Mapping[int, Any], names: list[str]) -> None:
-    table.refuse(
-        rows,
-        f"no training row has the label {listing(sorted({repr(labelled[row]) for row in rows}))}. "
-        f"Mend or remove those rows. The training labels are: {listing(names)}.",
-    )
-
-
-def _refuse_several_labels_a_text(rows: list[Example], table: Table) -> None:
-    """Refuse a file with a row for each text and tag, or for each text and annotator."""
-    by_text = defaultdict(list)
-    for row in rows:
-        by_text[text_key(row)].append(row)
-    conflicts = [own for own in by_text.values() if len({row.label for row in own}) > 1]
-    if len(conflicts) > max(_NOISY_TEXTS, _NOISY_SHARE * len(by_text)):
-        raise UserError(
-            f"{table.name}: {len(conflicts):,} of {len(by_text):,} texts have several labels, each in a row of its "
-            f"own, as in {table.where([row.source_index for row in conflicts[0]])}. {labels.ONE_LABEL_ADVICE}"
-        )
-
-
-def _held_out(table: Table, corpus: Corpus, group: str | None) -> list[Example]:
-    group = table.find(group)
-    chosen = _held_out_columns(table, corpus, group)
-    if chosen is None:
-        corpus.notes.append(f"{table.name} has no labels, so it cannot be scored and is not used.")
-        return []
-    table = _with_original_texts(table, chosen)
-    labelled = labelled_rows(table, chosen, corpus.notes, provenance.copies(table))
-    rows, trained = examples(table, chosen, labelled, corpus.target, group), {row.label for row in corpus.train}
-    unseen = [row.source_index for row in rows if row.label not in trained]  # a ClassLabel may name more classes
-    _refuse_unseen(table, unseen, labelled, [corpus.target.name(label) for label in sorted(trained)])
-    return rows
-
-
-def _held_out_columns(table: Table, corpus: Corpus, group: str | None) -> Columns | None:
+def _held_out_columns(table: Table, corpus: Corpus, group: str | None, no_class: str | None) -> Columns | None:
     """Return the training columns as a held-out table spells them, or None if it has no labels."""
     text, label, first = map(table.find, corpus.columns)
     if text is None or (corpus.columns.first and first is None):
         raise UserError(f"{table.name} lacks the training data's text columns. It has: {listing(list(table.columns))}.")
+    if tag_columns := corpus.tag_layout.columns:
+        return Columns(text, columns.find_all(table, tag_columns), first) if any(map(table.find, tag_columns)) else None
     if label is None and len(from_tool := annotations.label_columns(table)) == 1:
         label = from_tool[0]
     find_class = labels.class_finder(corpus.target)
     if label is not None:
         values = {identity(cell) for cell in set(map(cell_text, table.columns[label]))} - {"", "[]"}
-        if values and (values != {"-1"} or find_class("-1") is not None):  # GLUE hides its test labels as -1
+        is_hidden = values == {"-1"} and find_class("-1") is None and no_class != "-1"  # as GLUE's test labels are
+        if values and not is_hidden:
             return Columns(text, label, first)
     for column in table.columns.keys() - {text, first, label, group}:
         cells = [cell for cell in map(cell_text, table.columns[column]) if cell.strip()]
         are_row_numbers = len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells)
-        are_known = not are_row_numbers and sum(find_class(cell) is not None for cell in cells) > len(cells) / 2
+        names = [name for cell in cells for name in labels.in_cell(cell, corpus.tag_layout.separator)]
+        are_known = not are_row_numbers and sum(find_class(name) is not None for name in names) > len(names) / 2
         require(
             not are_known and not (cells and label is None and columns.is_label_name(column)),
             f"{table.name} has its labels in {column!r}. Rename that column to {corpus.columns.label!r}.",

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from augcheck.data import columns, files, load, provenance
+from augcheck.data import columns, files, labelled, load, provenance
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Columns, Corpus, Example
 from augcheck.data.near_copies import text_key
 from augcheck.errors import require
+from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table
 
 
@@ -34,11 +35,15 @@ def read_rows(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
     """
     table = load.with_answers(files.read_labelled(file, _with_its_own_layout(args)))
     has_same_columns = all(table.find(name) for name in corpus.columns if name)
+    layout = corpus.tag_layout if corpus.target.is_multi_label else None
     label = table.find(corpus.columns.label) if has_same_columns else None
-    label = label or columns.choose(table, DataArguments()).label
+    if corpus.tag_layout.columns:
+        label = columns.find_all(table, corpus.tag_layout.columns)
+    label = label or columns.choose(table, DataArguments(label_separator=corpus.tag_layout.separator))[0].label
     text, first = columns.choose_text(table, args, corpus.columns._replace(label=label))
-    chosen = Columns(text, label, first)
-    rows = load.examples(table, chosen, load.labelled_rows(table, chosen, [], []), corpus.target)
+    no_class = cell_text(corpus.out_of_scope.value) if corpus.out_of_scope else None
+    found = labelled.read(table, Columns(text, label, first), layout, notes=[], copies=[], out_of_scope=no_class)
+    rows = found.examples(corpus.target)
 
     # Sources are matched by their texts, since the rows of either file may have moved.
     originals, stated = provenance.original_texts(table, text), provenance.sources(table)

@@ -13,12 +13,14 @@ from dataclasses import dataclass
 
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import text_key
+from augcheck.data.target import Target
 from augcheck.errors import listing, require
 
 SPLITS_VERSION = 1  # raise it with any change that moves a row to another split and keeps the corpus's fingerprint
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
 ENOUGH_TEST_ROWS = 2_000  # a large file is tested on only as many folds as give this many rows
 _OVERLAP = "copies or nearly copies a row that is trained on, or shares its group"
+_NO_TAG = -1  # rows without a tag are spread like a class of their own
 Group = list[Example]
 
 
@@ -82,7 +84,8 @@ class Splitter:
                 "one group, count once. Add rows, or give --validation_file and --test_file.",
             )
             groups = self._test_groups or [self._group_of[row.source_index] for row in part["test"]]
-            splits.append(Split(subset(part["train"], fraction, seed), validation, part["test"], groups))
+            trained = subset(part["train"], corpus.target, fraction, seed)
+            splits.append(Split(trained, validation, part["test"], groups))
         return splits
 
     def for_final_model(self, stops_early: bool) -> Split:
@@ -122,8 +125,8 @@ class Splitter:
             lines.append(f"Test rows kept out of the score, as each {_OVERLAP}: {len(in_test):,}.")
         if corpus.validation and not first.validation:
             lines.append("Nothing stops early, so the validation rows are not used in the comparison.")
-        if unscored := sorted({row.label for row in self.source} - {row.label for row in tested}):
-            listed = listing([repr(corpus.target.names[label]) for label in unscored])
+        if unscored := _sizes(self.source, corpus.target).keys() - _sizes(tested, corpus.target).keys() - {_NO_TAG}:
+            listed = listing([repr(corpus.target.names[number]) for number in sorted(unscored)])
             lines.append(f"Trained on but not scored, as no test row has that class: {listed}.")
         return lines
 
@@ -147,19 +150,9 @@ class Splitter:
         tested = min(folds, math.ceil(ENOUGH_TEST_ROWS * folds / len(self.source)))
         # Where only some folds are tested, every seed must test the same ones, or its runs could not be compared.
         groups = self._shuffled_groups(self.source, f"folds/{seed if tested == folds else 0}/")
-        class_sizes = Counter(row.label for row in self.source)
-        counts: list[Counter[int]] = [Counter() for _ in range(folds)]
-        totals = [0] * folds
-        fold_of: dict[int, int] = {}
-        for group in sorted(groups, key=len, reverse=True):
-            own = Counter(row.label for row in group)
-            if any(size == class_sizes[label] for label, size in own.items()):
-                continue  # it holds all of a class, which no model could get right without training on it
-            crowding = [sum(count[label] * size for label, size in own.items()) for count in counts]
-            fold = min(range(folds), key=lambda fold: (crowding[fold], totals[fold]))
-            counts[fold].update(own)
-            totals[fold] += len(group)
-            fold_of.update((row.source_index, fold) for row in group)
+        # No model gets a class right without training on it. But a row with a tag of its own has other tags too,
+        # and micro-F1 without such rows would be too high.
+        fold_of = self._deal(groups, folds, holds_out_all=self.corpus.target.is_multi_label)
         return [
             (
                 [row for row in self.source if fold_of.get(row.source_index) != fold],
@@ -168,8 +161,44 @@ class Splitter:
             for fold in range(tested)
         ]
 
+    def _deal(self, groups: Sequence[Group], folds: int, holds_out_all: bool) -> dict[int, int]:
+        """Each row's fold. A group that has all rows of some class gets none, unless `holds_out_all`.
+
+        Among tags the rare ones are dealt first and count most, as in Sechidis et al. (2011).
+        """
+        target = self.corpus.target
+        class_sizes = _sizes([row for group in groups for row in group], target)
+        rarity = {number: 1 / size if target.is_multi_label else 1 for number, size in class_sizes.items()}
+        counts: list[Counter[int]] = [Counter() for _ in range(folds)]
+        totals = [0] * folds
+        fold_of: dict[int, int] = {}
+        sized = [(group, _sizes(group, target)) for group in groups]
+        sized.sort(key=lambda pair: (max(rarity[number] for number in pair[1]), len(pair[0])), reverse=True)
+        for group, own in sized:
+            if not holds_out_all and any(size == class_sizes[number] for number, size in own.items()):
+                continue
+            crowding = [sum(count[number] * size * rarity[number] for number, size in own.items()) for count in counts]
+            fold = min(range(folds), key=lambda fold: (crowding[fold], totals[fold]))
+            counts[fold].update(own)
+            totals[fold] += len(group)
+            fold_of.update((row.source_index, fold) for row in group)
+        return fold_of
+
+    def _cut_by_tags(self, rows: Sequence[Example], wanted: Sequence[str]) -> dict[str, list[Example]]:
+        """Each part is one fold of the rows that are left."""
+        parts = {"train": list(rows)}
+        for name in wanted:
+            left = parts["train"]
+            folds = round(len(left) / (len(rows) * HELD_OUT_SHARES[name]))
+            fold_of = self._deal(self._shuffled_groups(left, ""), max(folds, 2), holds_out_all=name == "test")
+            parts[name] = [row for row in left if fold_of.get(row.source_index) == 0]
+            parts["train"] = [row for row in left if fold_of.get(row.source_index) != 0]
+        return parts
+
     def _cut(self, rows: Sequence[Example], wanted: Sequence[str]) -> dict[str, list[Example]]:
         """Cut the `wanted` parts from `rows`, and leave the rest, with some of every class, as `train`."""
+        if self.corpus.target.is_multi_label:
+            return self._cut_by_tags(rows, wanted)
         sizes = Counter(row.label for row in rows)
         left = sizes.copy()
         # A class of three rows or more gets one into each part.
@@ -191,13 +220,28 @@ class Splitter:
         return {name: sorted(part) for name, part in parts.items()}
 
 
-def subset(examples: Sequence[Example], fraction: float, seed: int) -> list[Example]:
-    """A share of each class, at least one row. With one seed, a smaller fraction lies inside a larger one."""
+def _classes(row: Example, target: Target) -> tuple[int, ...]:
+    return target.classes(row.label) or (_NO_TAG,)
+
+
+def _sizes(rows: Sequence[Example], target: Target) -> Counter[int]:
+    return Counter(number for row in rows for number in _classes(row, target))
+
+
+def subset(examples: Sequence[Example], target: Target, fraction: float, seed: int) -> list[Example]:
+    """A share of each class, at least one row. With one seed, a smaller fraction lies inside a larger one.
+
+    A row with several tags is drawn with the rarest of them.
+    """
+    sizes = _sizes(examples, target)
     by_class: dict[int, list[Example]] = defaultdict(list)
     for example in examples:
-        by_class[example.label].append(example)
-    chosen = []
-    for label, rows in by_class.items():
-        random.Random(f"subset/{seed}/{label}").shuffle(rows)
-        chosen += rows[: max(1, round(len(rows) * fraction))]
+        by_class[min(_classes(example, target), key=sizes.__getitem__)].append(example)
+    chosen = set()
+    for number, rows in by_class.items():
+        random.Random(f"subset/{seed}/{number}").shuffle(rows)
+        chosen.update(rows[: max(1, round(len(rows) * fraction))])
+    drawn = [row for rows in by_class.values() for row in rows]
+    for number in sizes.keys() - by_class.keys():  # a tag that is no row's rarest
+        chosen.add(next(row for row in drawn if number in _classes(row, target)))
     return sorted(chosen)

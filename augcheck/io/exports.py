@@ -3,6 +3,7 @@
 __lazy_modules__ = ["yaml"]
 
 import re
+from typing import Any
 
 import yaml
 
@@ -29,7 +30,7 @@ def read_fasttext(name: str, text: str) -> Table:
     rows = {line: cells[0] for line, cells in delimited.lines(text) if "".join(cells).strip()}
     texts = [_FASTTEXT_LABEL.sub("", row).strip() for row in rows.values()]
     found = [list(dict.fromkeys(_FASTTEXT_LABEL.findall(row))) for row in rows.values()]
-    labels = [own if len(own) > 1 else "".join(own) for own in found]
+    labels: list[Any] = found if any(len(own) > 1 for own in found) else ["".join(own) for own in found]
     return Table(name, {"text": texts, "label": labels}, list(rows))
 
 

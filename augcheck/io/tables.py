@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,6 +25,7 @@ class Table:
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     classes: dict[str, list[str]] = field(default_factory=dict)  # the names of ClassLabel columns, in order
+    listed_classes: dict[str, list[str]] = field(default_factory=dict)  # likewise for lists, which keep their numbers
     arrow_types: dict[str, Any] = field(default_factory=dict)  # the types of the other columns of an Arrow table
 
     def __len__(self) -> int:
@@ -96,14 +97,22 @@ def _from_arrow(arrow: Any, name: str, features: Mapping[str, Any]) -> Table:
     table = Table(name, {}, range(1, arrow.num_rows + 1), "row")
     for position, (title, column) in enumerate(zip(arrow.column_names, arrow.columns, strict=True)):
         cells, feature = column.to_pylist(), features.get(title)
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+        if isinstance(feature, list):  # how older files describe a list
+            feature = {"feature": feature[0]}
+        if _is_class_label(feature):
             table.classes[title] = list(feature["names"])
             names = {-1: None, **dict(enumerate(feature["names"]))}
             cells = [names.get(cell, cell) for cell in cells]
         else:
             table.arrow_types.setdefault(title, column.type)
+            if isinstance(feature, dict) and _is_class_label(feature.get("feature")):
+                table.listed_classes[title] = list(feature["feature"]["names"])
         table.add(title, cells, position)
     return table
+
+
+def _is_class_label(feature: Any) -> TypeGuard[dict[str, Any]]:
+    return isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
 
 
 def from_dataframe(frame: Any, name: str) -> Table:

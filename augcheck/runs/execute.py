@@ -67,7 +67,7 @@ class Runner:
         for number, (split, added) in enumerate(zip(plan.splits, plan.offered, strict=True)):
             if len(plan.splits) > 1:
                 self._log(f"Fold {number + 1} of {len(plan.splits)}: {len(split.train):,} rows")
-            judge = selection.judge_of(learners[-1], split.train)
+            judge = selection.judge_of(learners[-1], split.train, plan.corpus.target)
             if unlabelled:
                 added = selection.pseudo_labelled(unlabelled, split.train, judge)
             safe = selection.without_held_out_texts(added, split.train, [*split.validation, *split.test])

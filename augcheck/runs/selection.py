@@ -8,24 +8,29 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import text_key
+from augcheck.data.target import Target
 from augcheck.learners.learner import Learner, TrainingRows, texts_of
 from augcheck.learners.tfidf import TfidfLearner
 
-type Judge = Callable[[Sequence[Example]], np.ndarray]  # each class's probability for each row
 _PSEUDO_ROWS_PER_ROW = 4
-_LEAST_SUPPORT = 0.5  # a copy's label must be at least this likely, as a share of the likeliest label
+_LEAST_SUPPORT = 0.5  # a copy's label must be at least this likely, as a share of the judge's own choice
 
 
-def judge_of(learner: Learner, training: list[Example]) -> Judge:
+class Judge(NamedTuple):
+    target: Target
+    scores: Callable[[Sequence[Example]], np.ndarray]
+
+
+def judge_of(learner: Learner, training: list[Example], target: Target) -> Judge:
     """It is fitted when it is first asked."""
     fitted = functools.cache(lambda: learner.fit(TrainingRows(training)))
-    return lambda examples: fitted().target.probabilities(fitted().scores(texts_of(examples)))
+    return Judge(target, lambda examples: fitted().scores(texts_of(examples)))
 
 
 def chosen(
@@ -33,7 +38,7 @@ def chosen(
 ) -> list[Example]:
     """The added rows that the arm's settings `filter` and `balance` leave."""
     kept = filtered(added, judge) if settings.get("filter") else list(added)
-    return balanced(kept, originals, seed) if settings.get("balance") else kept
+    return balanced(kept, originals, judge.target, seed) if settings.get("balance") else kept
 
 
 def without_held_out_texts(
@@ -45,15 +50,20 @@ def without_held_out_texts(
 
 
 def pseudo_labelled(texts: Sequence[Example], originals: Sequence[Example], judge: Judge) -> list[Example]:
-    """For each class, the surer half of the texts that the judge gives it, dealt out as copies of that class's rows."""
-    judged = judge(texts)
-    predicted, confidence = judged.argmax(1), judged.max(1)
-    by_class = defaultdict(list)
+    """For each label, the surer half of the texts that the judge gives it, dealt out as copies of that label's rows.
+
+    A set of tags is one label here, so a text gets only a set that some training row has.
+    """
+    scores, target = judge.scores(texts), judge.target
+    confidence = target.confidence(scores)
+    by_label, given = defaultdict(list), defaultdict(list)
     for row in originals:
-        by_class[row.label].append(row)
+        by_label[row.label].append(row)
+    for position, label in enumerate(target.labels(target.decide(scores))):
+        given[label].append(position)
     copies = []
-    for label, rows in by_class.items():
-        own = np.flatnonzero(predicted == label)
+    for label, rows in by_label.items():
+        own = np.array(given[label], int)
         surest = own[np.argsort(-confidence[own], kind="stable")]
         taken = surest[: min((len(own) + 1) // 2, _PSEUDO_ROWS_PER_ROW * len(rows))]
         copies += [row._replace(text=texts[i].text, first=texts[i].first) for i, row in zip(taken, cycle(rows))]
@@ -64,22 +74,28 @@ def filtered(copies: Sequence[Example], judge: Judge) -> list[Example]:
     """The copies whose label the judge finds plausible."""
     if not copies:
         return []
-    judged = zip(copies, judge(copies), strict=True)
-    return [copy for copy, chances in judged if chances[copy.label] >= _LEAST_SUPPORT * chances.max()]
+    scores, target = judge.scores(copies), judge.target
+    own = target.log_loss(scores, target.indicators([copy.label for copy in copies]))
+    support = np.exp(target.log_loss(scores, target.indicators(target.decide(scores))) - own)
+    return [copy for copy, share in zip(copies, support, strict=True) if share >= _LEAST_SUPPORT]
 
 
-def balanced(copies: Sequence[Example], originals: Sequence[Example], seed: int) -> list[Example]:
-    """Only as many copies as bring each class up to the size of the largest, spread evenly over its rows."""
-    sizes = Counter(row.label for row in originals)
-    room = {label: max(sizes.values()) - size for label, size in sizes.items()}
+def balanced(copies: Sequence[Example], originals: Sequence[Example], target: Target, seed: int) -> list[Example]:
+    """Only as many copies as bring each class up to the size of the largest, spread evenly over its rows.
+
+    A copy with several tags is kept while any of them has room.
+    """
+    sizes = Counter(number for row in originals for number in target.classes(row.label))
+    room = Counter({number: max(sizes.values()) - size for number, size in sizes.items()})
     rng, seen, turns = random.Random(f"balance/{seed}"), Counter[int](), []
     for position, copy in enumerate(copies):
         turns.append((seen[copy.source_index], rng.random(), position))
         seen[copy.source_index] += 1
     kept = []
     for _, _, position in sorted(turns):
-        if room.get(copies[position].label, 0) > 0:
-            room[copies[position].label] -= 1
+        classes = target.classes(copies[position].label)
+        if any(room[number] > 0 for number in classes):
+            room.subtract(classes)
             kept.append(position)
     return [copies[position] for position in sorted(kept)]
 
@@ -87,5 +103,5 @@ def balanced(copies: Sequence[Example], originals: Sequence[Example], seed: int)
 def for_export(copies: Sequence[Example], corpus: Corpus, balance: bool, filter: bool) -> list[Example]:
     """Filter and balance copies that are handed to the user. The judge is TF-IDF, fitted on all the source rows."""
     can_judge = len({row.label for row in corpus.train}) > 1
-    judge = judge_of(TfidfLearner(corpus.target), corpus.train)
+    judge = judge_of(TfidfLearner(corpus.target), corpus.train, corpus.target)
     return chosen(copies, corpus.train, judge, {"balance": balance, "filter": filter and can_judge}, 0)

@@ -22,8 +22,11 @@ from augcheck.arms.spans import Row
 from augcheck.arms.style import Style
 from augcheck.arms.writers import NewText, Writer
 from augcheck.data.corpus import Corpus, Example
+from augcheck.data.target import Label
+from augcheck.errors import listing
 
 _NAMED_CLASSES = 5  # besides the row's own
+_NAMED_TAGS = 50  # for a row that has none
 _SEARCHED_ROWS = 2000  # for the nearest row of another class
 _SHOWN_CHARACTERS = 1000  # of each row
 
@@ -45,7 +48,7 @@ class _Prompter:
         self.corpus = corpus
         self.known = {replies.plain(row.text) for row in corpus.train}
         self._descriptions = read_descriptions(descriptions_file, corpus.target.names) if descriptions_file else {}
-        self._by_class: dict[int, list[Example]] = defaultdict(list)
+        self._by_class: dict[Label, list[Example]] = defaultdict(list)
         for row in corpus.train:
             self._by_class[row.label].append(row)
         self._searched = random.Random(0).sample(corpus.train, min(_SEARCHED_ROWS, len(corpus.train)))
@@ -71,21 +74,37 @@ class _Prompter:
         return asked
 
     def _request(self, own: Sequence[Example], near: Example | None) -> str:
-        label = own[0].label
-        name = self.corpus.target.names[label]
-        parts = ["We are collecting texts for a text classifier."]
+        about, wanted = (self._about_tags if self.corpus.target.is_multi_label else self._about_class)(own, near)
+        parts = ["We are collecting texts for a text classifier.", *about]
+        if own[0].first is not None:
+            parts.append(f"Each is a pair, parted by ||. Write only a second part, for: {_line(own[0].first)} ||")
+        parts.append(
+            f"Write one new text {wanted}. Use the same language, style and length, but other words and details. "
+            "Answer with the text only, on one line."
+        )
+        return "\n\n".join(parts)
+
+    def _about_class(self, own: Sequence[Example], near: Example | None) -> tuple[list[str], str]:
+        """The paragraphs that show the rows, and what the new text has to be."""
+        label, parts = own[0].label, []
         if near:
             others = dict.fromkeys([near.label, *self._classes_named_like(label)])
             parts.append("Other classes are: " + "; ".join(map(self._described, list(others)[:_NAMED_CLASSES])) + ".")
             parts.append(f'This text is of the class "{self.corpus.target.name(near.label)}":\n{self._listed([near])}')
         parts.append(f"These texts are of the class {self._described(label)}:\n{self._listed(own)}")
-        if own[0].first is not None:
-            parts.append(f"Each is a pair, parted by ||. Write only a second part, for: {_line(own[0].first)} ||")
-        parts.append(
-            f'Write one new text of the class "{name}" that fits no other class. Use the same language, style and '
-            "length, but other words and details. Answer with the text only, on one line."
-        )
-        return "\n\n".join(parts)
+        return parts, f'of the class "{self.corpus.target.name(label)}" that fits no other class'
+
+    def _about_tags(self, own: Sequence[Example], near: Example | None) -> tuple[list[str], str]:
+        def tags(row: Example) -> str:
+            return "the tags " + ", ".join(map(self._described, row.label)) if row.label else "none of our tags"
+
+        label, parts = own[0].label, []
+        if not label:
+            parts.append(f"Our tags are: {listing(self.corpus.target.names, _NAMED_TAGS)}.")
+        if near:
+            parts.append(f"This text has {tags(near)}:\n{self._listed([near])}")
+        parts.append(f"These texts have {tags(own[0])}:\n{self._listed(own)}")
+        return parts, f"that has {tags(own[0])}" + (", and no other" if label else "")
 
     def _classes_named_like(self, label: int) -> list[int]:
         similarity = (self._class_vectors @ self._class_vectors[label].T).toarray()[:, 0]

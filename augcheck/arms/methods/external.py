@@ -83,7 +83,8 @@ def function(name: str) -> Writer:
         written = []
         with _global_generators() as seed_for:
             for row, source in zip(rows, sources, strict=True):
-                offered = {"label": corpus.target.name(source.label), "rng": row.rng}
+                names = [corpus.target.names[number] for number in corpus.target.classes(source.label)]
+                offered = {"label": names if corpus.target.is_multi_label else names[0], "rng": row.rng}
                 seed_for(row)
                 with _blaming(name, row):
                     result = found(row.text, **{key: value for key, value in offered.items() if key in parameters})
