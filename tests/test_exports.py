@@ -1,4 +1,4 @@
-"""What labelling tools export is read as it comes, and labels that are not one class a row are named."""
+"""What labelling tools export is read as it comes, and labels that are no classes are named."""
 
 import json
 from pathlib import Path
@@ -146,37 +146,6 @@ def test_a_dataframe():
 @pytest.mark.parametrize(
     "labels",
     [
-        ["food", "staff", "food#staff", "staff#food"],
-        ["food", "price", "food#staff", "staff#food"],
-        ["food", "staff", "food, staff"],
-        ["food", "staff", ["food", "staff"]],
-        ["['food']", "['water' 'urgent']"],
-        ["['food']", "['water'\n \"it's urgent\"]"],
-        ["['food']", "[np.str_('water'), np.str_('urgent')]"],
-        ["[1 0 0 1]", "[0 1 0 0]"],
-        ["[1. 0.]", "[0. 1.]"],
-        ["[ True False]", "[False  True]"],
-        ["food", "('water', 'urgent')"],
-        ["food", "{'water', 'urgent'}"],
-        ["[food]", "[water, urgent]"],
-        ["food", "staff", '{"choices": ["food", "staff"]}'],
-    ],
-)
-def test_several_labels_a_row_are_refused(labels):
-    for file in with_labels(labels), jsonl({"text": f"text {i}", "label": y} for i, y in enumerate(labels)):
-        with pytest.raises(UserError, match="several labels a row"):
-            load(file)
-
-
-def test_several_labels_on_a_fasttext_line_are_refused():
-    Path("f.txt").write_text("__label__a one\n__label__a __label__b two\n")
-    with pytest.raises(UserError, match=r"line 2: .* several labels a row"):
-        load("f.txt")
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
         [round(i % 36 * 0.13, 1) for i in range(60)],
         [f"{i % 5},{i % 9}" for i in range(1_000)],
         [i * 7 % 100 for i in range(60)],
@@ -202,14 +171,6 @@ def test_scores_are_refused(labels):
 def test_codes_stay_as_typed(labels):
     corpus = load(with_labels(labels * 3))
     assert [str(corpus.target.stored(example.label)) for example in corpus.train] == labels * 3
-
-
-def test_a_row_for_each_text_and_tag_is_refused_but_a_few_conflicts_are_noise():
-    rows = topics(200)
-    tagged = [(text.upper(), "urgent") for text, _ in rows]
-    with pytest.raises(UserError, match=r"40 of 200 texts have several labels, .* lines 2, 202"):
-        load(write_csv("f.csv", [("text", "label"), *rows, *tagged[:40]]))
-    assert len(load(write_csv("f.csv", [("text", "label"), *rows, *rows, *tagged[:8]])).train) == 408
 
 
 @pytest.mark.parametrize("write", ["to_json", "to_csv", "to_parquet"])

@@ -24,8 +24,8 @@ from augcheck.arms import registry, sources
 from augcheck.data.arguments import DataArguments
 from augcheck.data.corpus import Example
 from augcheck.data.load import load_corpus
-from augcheck.data.target import Target
 from augcheck.data.splits import Splitter
+from augcheck.data.target import Target
 from augcheck.learners.finetune.arguments import Hyperparameters
 from augcheck.learners.learner import texts_of
 from augcheck.learners.spec import resolve_learner

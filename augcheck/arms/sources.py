@@ -53,7 +53,9 @@ def made_per_run(
     name, recipe = method.steps[0].name, {"version": _VERSION, "balance": method.balance, "filter": method.filter}
     if name == LABEL_NAMES:
         texts = _class_texts(corpus, descriptions)
-        return RowSource(method.name, recipe | {"texts": store.fingerprint(texts)}, partial(_named, texts, corpus.target))
+        return RowSource(
+            method.name, recipe | {"texts": store.fingerprint(texts)}, partial(_named, texts, corpus.target)
+        )
     if name == PSEUDO_LABEL:
         require(unlabeled_file, "pseudo_label needs texts without labels. Give them as --unlabeled_file.")
         unlabelled = _unlabelled(outside.read_texts(unlabeled_file or "", corpus, data), corpus)

@@ -19,7 +19,9 @@ class DataArguments:
     encoding: str = flag("utf-8", "The encoding of text files.")
     dataset_name: str | None = flag(None, "A dataset on the Hub, or a folder written by save_to_disk.")
     dataset_config_name: str | None = flag(None, "The configuration of --dataset_name.")
-    text_column: str | None = flag(None, "The text's column: a name, or a number from 0. By default it is found by its name.")
+    text_column: str | None = flag(
+        None, "The text's column: a name, or a number from 0. By default it is found by its name."
+    )
     text_pair_column: str | None = flag(None, "The second text of a pair. This is the one that gets augmented.")
     label_column: list[str] = flag([], "The label's column, or a column of 0 and 1 for each tag.")
     label_separator: str | None = flag(None, "What parts several labels in one cell, such as '|'.")

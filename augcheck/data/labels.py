@@ -43,7 +43,10 @@ def read_column(
     """Return each row's labels, typed as the file has them. The `ignored` rows have none."""
     texts, cells = table.texts(column, ignored), table.columns[column]
     if column in table.classes:
-        return [[] if not text else cell if isinstance(cell, list) else [text] for text, cell in zip(texts, cells, strict=True)]
+        return [
+            [] if not text else cell if isinstance(cell, list) else [text]
+            for text, cell in zip(texts, cells, strict=True)
+        ]
     distinct = {text: cell for text, cell in zip(texts, cells, strict=True) if text}
     listed = {text: in_cell(cell, separator) for text, cell in distinct.items()}
     spans = {text for text, items in listed.items() if any(isinstance(item, list | dict) for item in items)}

@@ -86,6 +86,10 @@ class Target:
         """The classes that a row with this label has."""
         return (label,)
 
+    def label(self, classes: Sequence[Any]) -> Label:
+        """The reverse of `classes`."""
+        return classes[0]
+
     def name(self, label: Label) -> str:
         return self.names[label]
 
@@ -187,6 +191,9 @@ class Tags(Target):
 
     def classes(self, label: Label) -> tuple[int, ...]:
         return tuple(label)
+
+    def label(self, classes: Sequence[Any]) -> Label:
+        return tuple(sorted(set(classes)))
 
     def name(self, label: Label) -> str:
         return ", ".join(self.names[tag] for tag in label)

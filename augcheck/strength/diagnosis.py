@@ -31,7 +31,7 @@ def diagnose(made: AugmentedSet) -> dict[str, Any]:
     labels = [target.label([numbers[name] for name in names]) for names in class_names]
     is_paired = made.table.column_names[0] != made.manifest.settings["text_column"]
     firsts = made.table.column(0).to_pylist() if is_paired else [None] * len(made.table)
-    copies = list(map(Example, made.indices, made.texts, labels, firsts))
+    copies = list(map(Example, made.indices, made.texts, labels, firsts, strict=True))
     sources = {copy.source_index: copy._replace(text=text) for copy, text in zip(copies, made.originals, strict=True)}
 
     sample = set(sorted(sources, key=store.fingerprint)[:_MOST_ROWS])
