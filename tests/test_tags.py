@@ -172,6 +172,10 @@ def test_a_set_has_the_layout_of_its_source(call, layout, second_row):
     assert rows_of(load_corpus(DataArguments(dataset_name="a/word_deletion", **flags))) == ROWS
 
 
+def test_the_rows_of_one_text_share_their_source_index_in_an_export():
+    assert rows_with_copies(load(exploded("f", ROWS)), {})["source_index"][:8] == [0, 1, 1, 3, 4, 5, 5, 5]
+
+
 def test_an_empty_cell_is_unlabelled_where_the_file_can_say_no_tag():
     corpus = load(with_labels(['["a", "b"]', "[]", ""]))
     assert [row.label for row in corpus.train] == [(0, 1), ()] and "nothing in 'label': line 4" in corpus.notes[0]

@@ -5,8 +5,10 @@ from typing import Any
 
 from augcheck.data import provenance
 from augcheck.data.corpus import Corpus, Example
+from augcheck.data.near_copies import text_key
 from augcheck.data.provenance import METHOD_COLUMN, SOURCE_COLUMN
 from augcheck.data.target import Label
+from augcheck.io.cells import cell_text
 
 
 def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) -> dict[str, list[Any]]:
@@ -20,7 +22,7 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
     source_labels = {row.source_index: row.label for row in corpus.train}
     columns: dict[str, list[Any]] = {name: list(cells) for name, cells in source.items()}
     methods = [""] * len(indices)
-    origins: list[int | None] = list(indices)
+    origins: list[int | None] = list(_first_rows(corpus, source, indices))
     for method, rows in copies.items():
         for copy in rows:
             row = position.get(copy.source_index)
@@ -38,6 +40,16 @@ def rows_with_copies(corpus: Corpus, copies: Mapping[str, Sequence[Example]]) ->
     columns[_free_name(METHOD_COLUMN, columns)] = methods
     columns[_free_name(SOURCE_COLUMN, columns)] = origins
     return columns
+
+
+def _first_rows(corpus: Corpus, source: Mapping[str, Sequence[Any]], indices: Sequence[int]) -> Sequence[int]:
+    """Where a text has a row for each tag, all of them have the source index of the one that stands for it."""
+    if not corpus.tag_layout.row_for_each:
+        return indices
+    index_of = {text_key(row): row.source_index for row in corpus.train}
+    firsts = source[corpus.columns.first] if corpus.columns.first else [None] * len(indices)
+    rows = zip(indices, source[corpus.columns.text], firsts, strict=True)
+    return [index_of.get(text_key(Example(i, cell_text(text), (), cell_text(first))), i) for i, text, first in rows]
 
 
 def _label_cells(corpus: Corpus, label: Label) -> list[dict[str, Any]]:
