@@ -73,6 +73,11 @@ class AugmentedSet:
         return [[names[value] if names else str(value) for value in values] for values in listed]
 
     @property
+    def label_names(self) -> list[str]:
+        """Each copy's label, as `Target.name` gives it."""
+        return [", ".join(names) for names in self.class_names]
+
+    @property
     def shown(self) -> list[list[int]]:
         """For each copy, the source rows that it was made from: its own, and any other that its prompt showed."""
         if "shown" in self.table.column_names[self.table.column_names.index("source_index") :]:
@@ -84,8 +89,8 @@ class AugmentedSet:
         if self.manifest.format_version > 1:
             return self.manifest.settings["train_data"] == corpus.train_fingerprint
         # Format 1 recorded the fingerprint of a 70% cut of the file, so the rows themselves are compared.
-        source = {row.source_index: (row.text, [corpus.target.name(row.label)]) for row in corpus.train}
-        stored = zip(self.indices, self.originals, self.class_names, strict=True)
+        source = {row.source_index: (row.text, corpus.target.name(row.label)) for row in corpus.train}
+        stored = zip(self.indices, self.originals, self.label_names, strict=True)
         matches = [source[index] == (text, label) for index, text, label in stored if index in source]
         return bool(matches) and all(matches)
 
