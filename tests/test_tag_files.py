@@ -104,7 +104,8 @@ def fasttext(name, rows):
 
 
 def doccano_csv(name, rows):
-    return write_csv(f"{name}.csv", [("text", "label", "Comments"), *((t, "#".join(own), "") for t, own in rows)])
+    body = [(text, "#".join(own[::-1] if row % 2 else own), "") for row, (text, own) in enumerate(rows)]
+    return write_csv(f"{name}.csv", [("text", "label", "Comments"), *body])
 
 
 LAYOUTS = {
@@ -194,7 +195,7 @@ def test_files_with_one_label_a_row_stay_so():
     rows = topics(200)
     plain = load(labelled_file("f.csv", rows))
     lists = load(jsonl("f.jsonl", [*({"text": t, "label": [y]} for t, y in rows), {"text": "to do", "label": []}]))
-    assert plain.fingerprint == lists.fingerprint == "FINGERPRINT"
+    assert plain.fingerprint == lists.fingerprint == "b7e6635216c7acf9"
     noisy = load(labelled_file("f.csv", [*rows, *((text, "urgent") for text, _ in rows[:10])]))
     assert len(noisy.train) == 210 and not noisy.target.is_multi_label
 

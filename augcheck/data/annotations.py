@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from augcheck.data import labels
+from augcheck.data import labels, provenance
 from augcheck.io.cells import cell_text
 from augcheck.io.tables import Table
 
@@ -102,9 +102,9 @@ def _repeated_tasks(table: Table, label_column: str) -> dict[str, list[int]]:
     """Label Studio's flat exports have a row for each annotation. A task counts once, if its annotators agree."""
     answers = [labels.in_cell(cell) for cell in table.columns[label_column]]
     says_none = answered(table, label_column) if any(len(own) > 1 for own in answers) else None
-    rows_of = defaultdict(list)
+    rows_of, copies = defaultdict(list), set(provenance.copies(table))
     for row, task in enumerate(table.texts("id")):
-        if task and (answers[row] or row in (says_none or ())):
+        if task and row not in copies and (answers[row] or row in (says_none or ())):
             rows_of[task].append(row)
     disputed, repeats = [], []
     for rows in rows_of.values():
