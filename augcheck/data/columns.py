@@ -62,7 +62,7 @@ def choose(table: Table, args: DataArguments) -> tuple[Columns, TagLayout | None
         label = from_tool[0]
     if label is None:
         holds_tags = partial(_holds_tags, separator=args.label_separator)
-        fits = [holds_tags, _holds_labels] if args.label_separator else [_holds_labels, holds_tags]
+        fits: list[_Test] = [holds_tags, _holds_labels] if args.label_separator else [_holds_labels, holds_tags]
         label = _only(table, [text, first, group], _LABEL, fits, "--label_column")
     chosen = [column for column in (text, first, label, *named[1:], group) if column is not None]
     require(len(set(chosen)) == len(chosen), "The text, pair, label and group columns must be different columns.")

@@ -36,7 +36,7 @@ def of_columns(table: Table, columns: list[str]) -> TagLayout:
 def read_columns(table: Table, columns: Sequence[str], ignored: Collection[int]) -> dict[int, list[Any]]:
     """Each row's tags. An empty cell is a 0, unless its column spells zeros out: then the row is not fully labelled."""
     found: dict[int, list[Any]] = {row: [] for row in range(len(table)) if row not in ignored}
-    unfinished = set()
+    unfinished: set[int] = set()
     for name in columns:
         texts = table.texts(table.find(name) or name, ignored)
         meanings = {text: identity(text) for text in set(texts)}
