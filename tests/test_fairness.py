@@ -162,7 +162,7 @@ def test_the_filter_drops_copies_of_another_class_and_pseudo_labels_are_the_sure
     )
     originals = [Example(0, "0", 0), Example(1, "1", 1)]
     texts = [Example(1, text, 1) for text in ("0.9", "0.4", "0.1", "0.6")]
-    assert [row.text for row in selection.filtered(texts, judge)] == ["0.9", "0.4", "0.6"]
+    assert [row.text for row in selection.filtered(texts, originals, judge)] == ["0.9", "0.4", "0.6"]
     assert selection.pseudo_labelled(texts, originals, judge) == [Example(1, "0.9", 1), Example(0, "0.1", 0)][::-1]
 
 

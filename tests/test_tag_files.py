@@ -282,9 +282,10 @@ def test_splits_spread_every_tag_and_keep_near_copies_together(seed):
 def test_the_arms_that_choose_rows_go_by_each_tag():
     target = Tags(["a", "b"])
     judge = selection.Judge(target, lambda rows: np.array([json.loads(row.text) for row in rows], float))
-    originals = [Example(row, "", label) for row, label in enumerate([(0,), (0,), (0, 1), ()])]
+    originals = [Example(row, "[3, 3]", label) for row, label in enumerate([(0,), (0,), (0, 1), ()])]
     copies = [Example(2, text, (0, 1)) for text in ("[3, 3]", "[3, -3]", "[4, 4]", "[-3, -3]")]
-    assert [row.text for row in selection.filtered(copies, judge)] == ["[3, 3]", "[4, 4]"]
+    assert [row.text for row in selection.filtered(copies, originals, judge)] == ["[3, 3]", "[4, 4]"]
+    assert selection.filtered(originals, originals, judge) == originals  # though the judge gets three of them wrong
     labelled = {row.text: row.label for row in selection.pseudo_labelled(copies, originals, judge)}
     assert labelled == {"[3, -3]": (0,), "[4, 4]": (0, 1), "[-3, -3]": ()}
     assert [row.label for row in selection.balanced(originals * 3, originals, target, 0)] == [(0, 1), (0, 1)]

@@ -103,7 +103,7 @@ def _out_of_scope(splits: Mapping[str, LabelledRows], target: Target, name: str)
     spellings = [spelling for rows in splits.values() for spelling in rows.out_of_scope.values()]
     if not spellings:
         known = {identity(own): own for own in _label_names(list(splits.values()))}
-        near = difflib.get_close_matches(identity(name), known) or sorted(known)
+        near = difflib.get_close_matches(identity(name), known, n=5, cutoff=0)
         raise UserError(
             f"--out_of_scope_label {name!r} is the label of no row. The nearest labels are: "
             f"{listing([repr(known[own]) for own in near])}."

@@ -37,7 +37,7 @@ def chosen(
     added: Sequence[Example], originals: Sequence[Example], judge: Judge, settings: Mapping[str, Any], seed: int
 ) -> list[Example]:
     """The added rows that the arm's settings `filter` and `balance` leave."""
-    kept = filtered(added, judge) if settings.get("filter") else list(added)
+    kept = filtered(added, originals, judge) if settings.get("filter") else list(added)
     return balanced(kept, originals, judge.target, seed) if settings.get("balance") else kept
 
 
@@ -70,14 +70,26 @@ def pseudo_labelled(texts: Sequence[Example], originals: Sequence[Example], judg
     return copies
 
 
-def filtered(copies: Sequence[Example], judge: Judge) -> list[Example]:
-    """The copies whose label the judge finds plausible."""
+def filtered(copies: Sequence[Example], originals: Sequence[Example], judge: Judge) -> list[Example]:
+    """The copies whose label the judge finds plausible.
+
+    A judge often misses a rare tag even in its own training rows. So with tags, a copy is held only to what its
+    source row reaches.
+    """
     if not copies:
         return []
-    scores, target = judge.scores(copies), judge.target
-    own = target.log_loss(scores, target.indicators([copy.label for copy in copies]))
-    support = np.exp(target.log_loss(scores, target.indicators(target.decide(scores))) - own)
-    return [copy for copy, share in zip(copies, support, strict=True) if share >= _LEAST_SUPPORT]
+    of_sources = {}
+    if judge.target.is_multi_label:
+        of_sources = dict(zip((row.source_index for row in originals), _support(originals, judge), strict=True))
+    judged = zip(copies, _support(copies, judge), strict=True)
+    return [copy for copy, support in judged if support >= _LEAST_SUPPORT * of_sources.get(copy.source_index, 1)]
+
+
+def _support(rows: Sequence[Example], judge: Judge) -> np.ndarray:
+    """How likely each row's label is, as a share of the label that the judge would give it."""
+    scores, target = judge.scores(rows), judge.target
+    own = target.log_loss(scores, target.indicators([row.label for row in rows]))
+    return np.exp(target.log_loss(scores, target.indicators(target.decide(scores))) - own).clip(max=1)
 
 
 def balanced(copies: Sequence[Example], originals: Sequence[Example], target: Target, seed: int) -> list[Example]:
