@@ -138,7 +138,7 @@ def load(model: str | Path) -> Classifier:
 def predict(
     model: str | Path, dataset: Rows, *, text_column: str | None = None, text_pair_column: str | None = None
 ) -> Rows:
-    """`dataset` with the columns `prediction`, `confidence` and `needs_review`, from a model such as `study/best/model`."""
+    """`dataset` with the columns `prediction`, `confidence` and `needs_review`."""
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column)
     table = _table(dataset, "dataset")
     names = ADDED_COLUMNS

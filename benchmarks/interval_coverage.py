@@ -34,7 +34,7 @@ from augcheck.runs.plan import plan_run
 from augcheck.runs.stored import read_run
 from augcheck.terminal import commands
 
-SETTINGS = ["rare class", "groups", "five rows a class", "test file", "balanced"]
+SETTINGS = ["rare class", "groups", "five rows a class", "test file", "balanced", "tags"]
 MOST_OUTSIDE_ROWS = 1200
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -68,6 +68,8 @@ def class_sizes(setting, available):
 
 def draw(pool, setting, number):
     """A file, the same file with the outside rows as its test rows, and each method's copies."""
+    if pool.target.is_multi_label or setting == "tags":
+        return draw_tagged(pool, number) if pool.target.is_multi_label and setting == "tags" else None
     rng, by_class = random.Random(f"{setting}/{number}"), defaultdict(list)
     one_of_each_group = dict(zip(pool.groups.numbers, pool.train, strict=True))
     for example in rng.sample(list(one_of_each_group.values()), len(one_of_each_group)):
@@ -91,6 +93,26 @@ def draw(pool, setting, number):
         outside += left[: MOST_OUTSIDE_ROWS // len(sizes)]
     target = Target([pool.target.names[label] for label in sizes])
     file = replace(pool, name=f"{pool.name}{number}", target=target, train=train, test=test, table=None)
+    edits = [example._replace(text=lightly_edited(example.text, rng)) for example in train]
+    return file, replace(file, test=outside, published_splits=True), {"edit": edits, "siblings": siblings}
+
+
+def draw_tagged(pool, number):
+    """The same for several labels a row. One tag is made rare, and a planted copy is a row with the same tags."""
+    rng = random.Random(f"tags/{number}")
+    left = list(dict(zip(pool.groups.numbers, pool.train, strict=True)).values())
+    rng.shuffle(left)
+    rare = rng.choice([tag for row in left for tag in row.label])
+    with_rare = [row for row in left if rare in row.label][: round(4 * len(left) / 200)]  # 4 of a file's 200 rows
+    left = [row for row in left if rare not in row.label] + with_rare
+    rng.shuffle(left)
+    train, spare, outside = left[:200], left[200:500], left[500 : 500 + MOST_OUTSIDE_ROWS]
+    train, share, siblings = [row._replace(source_index=i) for i, row in enumerate(train)], rng.choice([0.25, 1.0]), []
+    for example in train:
+        if (alike := [row for row in spare if row.label == example.label]) and rng.random() < share:
+            siblings.append(example._replace(text=alike[0].text))
+            spare.remove(alike[0])
+    file = replace(pool, name=f"{pool.name}{number}", train=train, table=None)
     edits = [example._replace(text=lightly_edited(example.text, rng)) for example in train]
     return file, replace(file, test=outside, published_splits=True), {"edit": edits, "siblings": siblings}
 
@@ -120,6 +142,9 @@ def true_f1(decision, arm, outside_runs, file):
     weights = decision.blend.weights if decision.blend else {decision.leader.model: 1.0}
     own = [run for run in outside_runs if run.model in weights and run.arm == arm]
     logits, labels = sum(weights[run.model] * run.predictions.scores for run in own), own[0].predictions.labels
+    if file.target.is_multi_label:  # its outside rows are drawn as the file's are
+        offset = decision.blend.offset if decision.blend else 0
+        return f1_score(labels, file.target.decide(logits + offset), average="micro")
     in_file, outside = Counter(example.label for example in file.train), Counter(labels)
     mix = [in_file[label] / outside[label] for label in labels]
     return f1_score(labels, logits.argmax(1), average="macro", sample_weight=mix)

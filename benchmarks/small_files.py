@@ -1,7 +1,8 @@
 """The bare command on small files: its time, its memory, its answer, and how good its model is on other rows.
 
-Beside each NAME.csv there must be a NAME.outside.csv. With --loop, one fold is also fine-tuned by stock Trainer, to
-tell how long a shell loop would take for a single pass over the fine-tuned model's arms and folds.
+Beside each NAME.csv there must be a NAME.outside.csv, with the columns text and label. For several labels a row the
+two are JSON Lines, with text and labels. With --loop, one fold is also fine-tuned by stock Trainer, to tell how
+long a shell loop would take for a single pass over the fine-tuned model's arms and folds.
 """
 
 import argparse
@@ -12,8 +13,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas
 import psutil
 from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 from timing import HERE, header, ratio, read_rows, row, timed, write_splits
 
 from augcheck.data.arguments import DataArguments
@@ -65,19 +68,27 @@ def loop_seconds(file, folder):
 
 
 def outside_scores(file, folder):
-    """Macro-F1, accuracy and the expected calibration error, on the outside rows whose class the file has."""
-    files = "--input_file", file.with_suffix(".outside.csv"), "--output_file", folder / "outside.csv"
+    """On the outside rows whose class the file has: F1, accuracy, the expected calibration error and the flagged share.
+
+    Then the weighted F1 on all outside rows, with the texts that belong to no class as one more class.
+    """
+    files = "--input_file", file.with_suffix(f".outside{file.suffix}"), "--output_file", folder / "outside.jsonl"
     timed("-m", "augcheck", "predict", "--model", folder / "best/model", *files, "--precision", "auto")
-    classes = {each["label"] for each in read_rows(file)}
-    rows = [each for each in read_rows(folder / "outside.csv") if each["label"] in classes]
-    labels, predicted, confidence = (
-        np.array([each[name] for each in rows]) for name in ("label", "prediction", "confidence")
-    )
-    gaps = np.bincount(
-        np.minimum(confidence.astype(float) * 10, 9).astype(int), (labels == predicted) - confidence.astype(float)
-    )
-    f1 = f1_score(labels, predicted, labels=np.unique(labels), average="macro")
-    return 100 * f1, 100 * np.mean(labels == predicted), 100 * np.abs(gaps).sum() / len(rows)
+    rows = pandas.read_json(folder / "outside.jsonl", lines=True, dtype=False)
+    flagged = rows.get("needs_review", rows["confidence"] < 0)  # releases before 0.4 flag nothing
+    if "labels" in rows:
+        tags = MultiLabelBinarizer().fit(rows["labels"])
+        labels, predicted = tags.transform(rows["labels"]), tags.transform(rows["prediction"])
+        f1, on_all = f1_score(labels, predicted, average="micro"), np.nan
+        is_right = (labels == predicted).all(1)
+    else:
+        in_scope = rows["label"].isin({each["label"] for each in read_rows(file)})
+        on_all = f1_score(rows["label"].where(in_scope, ""), rows["prediction"].mask(flagged, ""), average="weighted")
+        rows, flagged = rows[in_scope], flagged[in_scope]
+        f1 = f1_score(rows["label"], rows["prediction"], labels=rows["label"].unique(), average="macro")
+        is_right = rows["label"] == rows["prediction"]
+    gaps = np.bincount(np.minimum(rows["confidence"] * 10, 9).astype(int), is_right - rows["confidence"])
+    return 100 * np.array([f1, is_right.mean(), np.abs(gaps).sum() / len(rows), flagged.mean(), on_all])
 
 
 args = parser.parse_args()
@@ -92,6 +103,8 @@ header(
     "F1 outside",
     "accuracy",
     "calibration error",
+    "flagged",
+    "weighted F1 on all",
 )
 for path in args.files:
     study_dir = args.output_dir / path.stem

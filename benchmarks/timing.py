@@ -95,14 +95,6 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def macro_f1(path: Path) -> float:
-    """Score a file that has the columns label and prediction."""
-    from sklearn.metrics import f1_score
-
-    rows = read_rows(path)
-    return f1_score([each["label"] for each in rows], [each["prediction"] for each in rows], average="macro")
-
-
 def row(*cells: object) -> None:
     print("|", " | ".join(f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
 

@@ -136,7 +136,7 @@ def test_the_embeddings_cache_is_bounded_and_mends_itself(tiny, monkeypatch):
     np.testing.assert_equal(reader.features(batches[0], ["embedding"]), expected)
     assert file.read_bytes() == whole
 
-    monkeypatch.setattr(embeddings, "CACHE_BYTES", 3.5 * len(whole))
+    monkeypatch.setattr("augcheck.learners.cache.CACHE_BYTES", 3.5 * len(whole))
     reader.remember(batches, "embedding", cache)
     assert len(list(cache.glob("*.safetensors"))) == 3
 

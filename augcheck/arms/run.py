@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from augcheck.arms import layout, protection
+from augcheck.arms import catalogue, layout, protection
 from augcheck.arms.arguments import MethodOptions
-from augcheck.arms.engine import Augmenter
+from augcheck.arms.engine import Augmenter, Copy
 from augcheck.arms.sets import COVERED, KIND, AugmentedSet
 from augcheck.data.corpus import Corpus, Example
 from augcheck.errors import require
@@ -107,15 +108,16 @@ def make_set(
     Without `examples`, the rows that a chat server skipped are asked for again. A study names its rows, and so its
     runs keep the copies that they were planned with.
 
-    `overwrite` replaces a set that has other settings. `remake` replaces any set. A set that differs only because an
-    earlier release made it is kept under `.earlier` and made anew.
+    `overwrite` replaces a set that has other settings. `remake` replaces any set, but of one that was made from other
+    data, the unchanged texts keep their copies. A set that differs only because an earlier release made it is kept
+    under `.earlier` and made anew.
     """
     folder, settings = folder_for(output_dir, augmenter.method.name), settings_for(corpus, augmenter)
     with store.locked(folder):
         old = reusable(folder, settings, overwrite or remake)
         partial = store.hidden_sibling(folder, "partial")
         if remake:
-            old = None
+            old = _carry_over(folder, settings, corpus, augmenter)
             shutil.rmtree(partial, ignore_errors=True)
         covered = old.covered if old else frozenset()
         done = covered - skipped_rows(old) if old and not examples else covered
@@ -126,6 +128,28 @@ def make_set(
         _keep_if_outdated(folder, settings)
         _save(folder, settings, corpus, chunks, old, {row.source_index for row in todo})
         shutil.rmtree(partial, ignore_errors=True)  # only now: Windows does not delete what `_save` still maps
+    return AugmentedSet(folder)
+
+
+def _carry_over(folder: Path, settings: dict[str, Any], corpus: Corpus, augmenter: Augmenter) -> AugmentedSet | None:
+    """Turn a set of the same method on other data into one that covers the texts which both have."""
+    found, entries = store.find(folder, KIND), [step.entry for step in augmenter.method.steps]
+    if found is None or found.settings["train_data"] == settings["train_data"] or found.format_version == 1:
+        return None
+    if found.settings["recipe"] != settings["recipe"] or any(entry.shows_other_rows for entry in entries):
+        return None
+    old, sees_labels = AugmentedSet(folder), catalogue.FUNCTION in entries
+    copies: dict[tuple[str, str], dict[int, list[str]]] = defaultdict(dict)  # by what the method saw, and by old row
+    skipped = skipped_rows(old)
+    for index, original, label, text in zip(old.indices, old.originals, old.label_names, old.texts, strict=True):
+        if index not in skipped:
+            copies[original, label if sees_labels else ""].setdefault(index, []).append(text)
+    kept = []
+    for row in corpus.train:
+        if by_row := copies[row.text, corpus.target.name(row.label) if sees_labels else ""]:
+            kept += [Copy(row, text, number) for number, text in enumerate(by_row.pop(min(by_row)))]
+    covered = {copy.source.source_index for copy in kept}
+    _write(folder, settings, corpus, layout.as_table(corpus, kept, False), covered, set(), found.info["seconds"])
     return AugmentedSet(folder)
 
 
@@ -190,6 +214,18 @@ def _save(
     table = layout.without_repeats(pa.concat_tables(tables), corpus.columns.text)
     if old:
         table = table.sort_by("source_index")  # stable, so copies keep their order
+    _write(folder, settings, corpus, table, covered, skipped, seconds)
+
+
+def _write(
+    folder: Path,
+    settings: dict[str, Any],
+    corpus: Corpus,
+    table: pa.Table,
+    covered: set[int],
+    skipped: set[int],
+    seconds: float,
+) -> None:
     info = layout.count(table, corpus.columns.text) | {
         "without_copy": len(covered) - pc.count_distinct(table["source_index"]).as_py(),
         "skipped": sorted(skipped),

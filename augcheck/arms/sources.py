@@ -58,7 +58,7 @@ def made_per_run(
         )
     if name == PSEUDO_LABEL:
         require(unlabeled_file, "pseudo_label needs texts without labels. Give them as --unlabeled_file.")
-        unlabelled = _unlabelled(outside.read_texts(unlabeled_file or "", corpus, data), corpus)
+        unlabelled = read_unlabelled(unlabeled_file or "", corpus, data)
         return RowSource(
             method.name, recipe | {"texts": store.fingerprint(unlabelled)}, partial(usable, []), unlabelled
         )
@@ -111,8 +111,9 @@ def _named(texts: list[list[str]], target: Target, training: Sequence[Example]) 
     return copies
 
 
-def _unlabelled(texts: list[Example], corpus: Corpus) -> list[Example]:
+def read_unlabelled(file: str, corpus: Corpus, data: DataArguments) -> list[Example]:
     """At most a fixed sample, without the near-copies of any labelled row: those might be a test row."""
+    texts = outside.read_texts(file, corpus, data)
     distinct = sorted({row._replace(source_index=NO_SOURCE) for row in texts}, key=store.fingerprint)[:_MOST_UNLABELLED]
     labelled = [row._replace(group=None) for row in (*corpus.train, *corpus.validation, *corpus.test)]
     groups = find_groups([*labelled, *distinct])

@@ -23,9 +23,12 @@ def _with_its_own_layout(args: DataArguments) -> DataArguments:
     return replace(args, delimiter=None, header=None)
 
 
+def read_table(file: str, corpus: Corpus, args: DataArguments) -> Table:
+    return files.read_unlabelled(file, _with_its_own_layout(args), corpus.columns)
+
+
 def read_texts(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:
-    table = files.read_unlabelled(file, _with_its_own_layout(args), corpus.columns)
-    return [row for row in texts_of(table, args, corpus.columns) if row.text.strip()]
+    return [row for row in texts_of(read_table(file, corpus, args), args, corpus.columns) if row.text.strip()]
 
 
 def read_rows(file: str, corpus: Corpus, args: DataArguments) -> list[Example]:

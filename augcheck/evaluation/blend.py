@@ -7,26 +7,29 @@ __lazy_modules__ = ["scipy.optimize"]
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from augcheck.arms.arm import BASELINE_ARM, ONE_STEP, Arm
-from augcheck.data.target import Target
+from augcheck.data.target import Counts, Target
 from augcheck.evaluation.design import BLEND, Design, LearnerDesign, blend_arm
 from augcheck.evaluation.runs import NOT_FINITE, Run
-from augcheck.evaluation.scores import scores
+from augcheck.evaluation.scores import class_f1, scores
 
 _WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend
 _LEAST_FROZEN_SHARE = 0.25  # most methods are tried on the frozen members only, so those must have a say
 _LEAST_SHARE = 0.02  # of the blend's logits; a member with less is left out
 
 type ByArm = Mapping[Arm, Mapping[int, Run]]  # one learner's runs, by arm and seed
+type ByRows = list[tuple[np.ndarray | slice, Weights]]  # the rows that each set of weights is for
 
 
 @dataclass(frozen=True)
 class Blend:
     weights: dict[str, float]  # of the members that were kept
+    offset: float  # that is added to every logit
     shares: dict[str, float]  # of the blend's logits, which add up to 1
     runs: dict[Arm, dict[int, Run]]
     changed: dict[Arm, dict[str, Arm]]  # for each of its arms, the arm of each member that it changes
@@ -34,10 +37,23 @@ class Blend:
     is_mostly_fine_tuned: bool  # then a method on the frozen members alone shows nothing, and is no arm of the blend
 
 
-def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> np.ndarray:
+class Weights(NamedTuple):
+    of_members: np.ndarray
+    offset: float  # it moves the probabilities of tags, and not those of classes that exclude each other
+
+    def __call__(self, members: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.of_members, members, 1) + self.offset
+
+    def shares(self, members: np.ndarray) -> np.ndarray:
+        parts = self.of_members * _spreads(members)
+        return parts / max(parts.sum(), 1e-12)
+
+
+def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> Weights:
     """`members` are logits, as members by rows by classes. No weight is negative."""
     spreads = _spreads(members)
-    scaled, doubt = members / spreads[:, None, None], 1 / (len(labels) + 2)
+    scaled = np.concatenate([members / spreads[:, None, None], np.ones_like(members[:1])])
+    doubt = 1 / (len(labels) + 2)
     wanted = target.indicators(labels) * (1 - doubt) + doubt * target.chance  # or a faultless member would get no end
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -45,8 +61,10 @@ def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> np.n
         gradient = np.tensordot(scaled, target.probabilities(logits) - wanted, 2)
         return target.log_loss(logits, wanted).mean(), gradient / len(labels)
 
-    start = np.full(len(members), 1 / len(members))
-    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(members)).x / spreads
+    start = [1 / len(members)] * len(members) + [0.0]
+    bounds = [(0, None)] * len(members) + [(None, None) if target.is_multi_label else (0, 0)]
+    *weights, offset = minimize(loss, start, jac=True, bounds=bounds).x
+    return Weights(np.array(weights) / spreads, float(offset))
 
 
 def _spreads(members: np.ndarray) -> np.ndarray:
@@ -67,10 +85,9 @@ def _choose_members(learners: Sequence[LearnerDesign], in_folds: Mapping[str, Ru
         """The members' shares, and the F1 that their probabilities expect, which is steadier than the one they get."""
         logits = _logits([in_folds[member.model] for member in members])
         weights = fit_weights(rows.target, logits, rows.labels)
-        chances, has = rows.target.probabilities(np.tensordot(weights, logits, 1)), rows.target.indicators(rows.labels)
-        expected_f1 = 2 * (chances * has).sum(0) / (chances + has).sum(0).clip(1e-9)
-        shares = weights * _spreads(logits)
-        return shares / max(shares.sum(), 1e-12), float(expected_f1[has.any(0)].mean())
+        chances, has = rows.target.probabilities(weights(logits)), rows.target.indicators(rows.labels)
+        expected = rows.target.scored(Counts(chances * has, chances * ~has, (1 - chances) * has))
+        return weights.shares(logits), float(class_f1(expected).mean())
 
     kept = list(learners)
     for learner in sorted(learners, key=lambda learner: -learner.size):
@@ -103,9 +120,7 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
     rows, logits = calibration[0].predictions, _logits(calibration)
     assert rows is not None
     weights = fit_weights(rows.target, logits, rows.labels)
-
-    shares = weights * _spreads(logits)
-    shares /= max(shares.sum(), 1e-12)
+    shares, by_fold = weights.shares(logits), _weights_by_fold(calibration)
     is_mostly_fine_tuned = bool(shares[[run.is_fine_tuned for run in calibration]].sum() > 1 - _LEAST_FROZEN_SHARE)
     changed = _arms(design, {model: by_model[model] for model in members})
     if is_mostly_fine_tuned:
@@ -113,17 +128,20 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
     runs: dict[Arm, dict[int, Run]] = {}
     for seed in sorted(set.intersection(*(set(by_model[model][BASELINE_ARM]) for model in members))):
         baselines = [by_model[model][BASELINE_ARM][seed] for model in members]
-        by_row = weights[:, None] if baselines[0].is_on_a_test_file else _weights_by_row(baselines)
+        of_rows: ByRows = [(slice(None), weights)]
+        if not baselines[0].is_on_a_test_file:
+            of_rows = by_fold if seed == 1 else _weights_by_fold(baselines)
         for arm, of_members in changed.items():
             found = [by_model[model][of_members.get(model, BASELINE_ARM)].get(seed) for model in members]
             if all(found):
-                runs.setdefault(arm, {})[seed] = _blended([run for run in found if run], by_row, arm)
+                runs.setdefault(arm, {})[seed] = _blended([run for run in found if run], of_rows, arm)
     return Blend(
-        dict(zip(members, weights.tolist(), strict=True)),
+        dict(zip(members, weights.of_members.tolist(), strict=True)),
+        weights.offset,
         dict(zip(members, shares.tolist(), strict=True)),
         runs,
         changed,
-        _blended(calibration, _weights_by_row(calibration), BASELINE_ARM),
+        _blended(calibration, by_fold, BASELINE_ARM),
         is_mostly_fine_tuned,
     )
 
@@ -139,22 +157,25 @@ def _arms(design: Design, by_model: Mapping[str, ByArm]) -> dict[Arm, dict[str, 
     return changed
 
 
-def _weights_by_row(baselines: Sequence[Run]) -> np.ndarray:
-    """As members by rows. A row's weights are fitted to the other folds or, of one split, to four fifths of it."""
+def _weights_by_fold(baselines: Sequence[Run]) -> ByRows:
+    """A row's weights are fitted to the other folds or, of one split, to four fifths of it."""
     rows, logits = baselines[0].predictions, _logits(baselines)
     assert rows is not None
     parts = rows.folds if rows.folds.any() else rows.groups % 5
-    weights = np.empty(logits.shape[:2])
+    found: ByRows = []
     for part in np.unique(parts):
         others = parts != part if len(np.unique(parts)) > 1 else parts == part
-        weights[:, parts == part] = fit_weights(rows.target, logits[:, others], rows.labels[others])[:, None]
-    return weights
+        found.append((parts == part, fit_weights(rows.target, logits[:, others], rows.labels[others])))
+    return found
 
 
-def _blended(members: Sequence[Run], weights: np.ndarray, arm: Arm) -> Run:
-    changed = [run for run in members if run.arm != BASELINE_ARM]
+def _blended(members: Sequence[Run], of_rows: ByRows, arm: Arm) -> Run:
+    changed, logits = [run for run in members if run.arm != BASELINE_ARM], _logits(members)
+    blended = np.empty(logits.shape[1:])
+    for rows, weights in of_rows:
+        blended[rows] = weights(logits[:, rows])
     assert members[0].predictions is not None
-    predictions = members[0].predictions.with_scores((weights[:, :, None] * _logits(members)).sum(0))
+    predictions = members[0].predictions.with_scores(blended)
     return replace(
         members[0],
         model=BLEND,

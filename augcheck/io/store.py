@@ -26,7 +26,7 @@ from filelock import FileLock
 from augcheck import __version__
 from augcheck.errors import UserError, brief, listing, require
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "augcheck.json"
 _LIBRARIES = "torch transformers accelerate datasets sentence-transformers sacrebleu bert-score spacy nltk scipy"
 # Inside a folder that is being replaced: the new content while it is written, then while it is moved into place.
@@ -129,6 +129,12 @@ def verify(folder: Path, names: Iterable[str] | None = None) -> None:
         require((folder / name).is_file(), f"{folder} is damaged: {name} is missing. {remedy}")
         is_intact = manifest.checksums.get(name) == _checksum(folder / name)
         require(is_intact, f"{folder} is damaged: {name} has changed since it was written. {remedy}")
+
+
+def was_edited(folder: Path, name: str) -> bool:
+    """Whether one of augcheck's files in `folder` has changed since it was written."""
+    written = read(folder).checksums.get(name) if name in own_files(folder) else None
+    return written is not None and written != _checksum(folder / name)
 
 
 def _checksum(path: Path) -> str:

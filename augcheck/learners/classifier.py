@@ -3,9 +3,8 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -53,6 +52,13 @@ class Classifier(ABC):
         """From the same pass, also the embeddings by the encoders of these parts, if it is made of parts."""
         return self.scores(texts), []
 
+    def frozen_parts(self) -> list[int]:
+        """One part for each of its encoders that training has not changed."""
+        return []
+
+    def embeddings(self, texts: Sequence[Texts], parts: Sequence[int]) -> list[np.ndarray]:
+        return []
+
     @abstractmethod
     def count_cut(self, texts: Sequence[Texts]) -> int:
         """How many of the texts go on past what the classifier reads."""
@@ -67,34 +73,43 @@ class Classifier(ABC):
 
     def answers(self, texts: Iterable[str | Sequence[str]]) -> list[Answer]:
         """Each text's label, with its confidence and whether it needs review."""
-        return [answer for batch in self._batches(texts) for answer in self._answers(batch)]
-
-    def _answers(self, texts: Sequence[Texts]) -> Iterator[Answer]:
         target, review = self.target, self.review
-        scores, embeddings = self.scores_and_embeddings(texts, review.parts if review else ())
-        decided, confidence = target.decide(scores), target.confidence(scores)
-        flags: list[Any] = [None] * len(texts)
-        if review:
-            flags = (
-                review.trust(texts, confidence, target.indicators(decided), embeddings) < review.threshold
-            ).tolist()
-        for label, sure, needs_review in zip(target.labels(decided), confidence.tolist(), flags, strict=True):
-            if review and needs_review and review.out_of_scope is not None:
-                yield Answer([review.out_of_scope] if target.is_multi_label else review.out_of_scope, sure, True)
-            else:
-                yield Answer(target.value(label), sure, needs_review)
+        scores, trust = self.scores_and_trust(self._read(texts), review)
+        answers = []
+        for label, confidence, own in zip(
+            target.labels(target.decide(scores)), target.confidence(scores).tolist(), trust.tolist(), strict=True
+        ):
+            answer = Answer(target.value(label), confidence, own < review.threshold if review else None)
+            if review and answer.needs_review and review.out_of_scope is not None:
+                answer = answer._replace(
+                    prediction=[review.out_of_scope] if target.is_multi_label else review.out_of_scope
+                )
+            answers.append(answer)
+        return answers
+
+    def scores_and_trust(self, texts: Sequence[Texts], review: Review | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Of any number of texts. Without a `review`, every text has all trust."""
+        target, trust = self.target, np.ones(len(texts))
+        scores = np.empty((len(texts), len(target)), np.float32)
+        for start in range(0, len(texts), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            scores[rows], embeddings = self.scores_and_embeddings(texts[rows], review.parts if review else ())
+            if review:
+                given = target.indicators(target.decide(scores[rows]))
+                trust[rows] = review.trust(texts[rows], target.confidence(scores[rows]), given, embeddings)
+        return scores, trust
 
     def predict_proba(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
         """The probability of each of `classes_`."""
         return self.target.probabilities(self.decision_function(texts))
 
     def decision_function(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
-        return np.concatenate([np.empty((0, len(self.target)), np.float32), *map(self.scores, self._batches(texts))])
+        return self.scores_and_trust(self._read(texts))[0]
 
-    def _batches(self, texts: Iterable[str | Sequence[str]]) -> Iterable[Sequence[Texts]]:
+    def _read(self, texts: Iterable[str | Sequence[str]]) -> list[Texts]:
         require(not isinstance(texts, str), "Give a list of texts, such as ['a text'].")
         given = [self._checked(text) for text in texts]
-        return batched(composed(given) if self.learned_composed_texts else given, _ROWS_AT_ONCE, strict=False)
+        return composed(given) if self.learned_composed_texts else given
 
     def _checked(self, text: Any) -> Texts:
         is_pair = isinstance(text, list | tuple | np.ndarray) and len(text) == 2
@@ -140,6 +155,7 @@ class Part:
     reader: Reader
     view: str
     head: LinearHead
+    is_frozen_encoder: bool = False  # known only to the learner that fitted it
 
 
 class LinearClassifier(Classifier):
@@ -176,6 +192,12 @@ class LinearClassifier(Classifier):
             for part in own:
                 total += part.head(features[part.view])
         return total, [embeddings[self.parts[number].reader] for number in parts]
+
+    def frozen_parts(self) -> list[int]:
+        return list({part.reader: number for number, part in enumerate(self.parts) if part.is_frozen_encoder}.values())
+
+    def embeddings(self, texts: Sequence[Texts], parts: Sequence[int]) -> list[np.ndarray]:
+        return [self.parts[number].reader.features(texts, [EMBEDDING])[EMBEDDING] for number in parts]
 
     def count_cut(self, texts: Sequence[Texts]) -> int:
         return max(reader.count_cut(texts) for reader in self.by_reader())

@@ -1,17 +1,13 @@
-"""An encoder as a `Reader`: its views of a text, and a cache so that no run embeds a text that another has."""
+"""An encoder as a `Reader`: its views of a text."""
 
 __lazy_modules__ = ["augcheck.learners.encoder"]
 
-import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
-from augcheck.io import store
+from augcheck.learners import cache
 from augcheck.learners.classifier import EMBEDDING
 from augcheck.learners.encoder import Encoder
 from augcheck.nn.encoding import Texts
@@ -19,7 +15,6 @@ from augcheck.nn.encoding import Texts
 # The other views. EMBEDDING and LAYERS read both texts of a pair together, and DIFFERENCE reads them apart.
 LAYERS = "layers"  # four of its layers, each pooled in three ways
 DIFFERENCE = "difference"  # how a pair's two embeddings differ, and their cosine
-CACHE_BYTES = 2 * 10**9
 
 type Vectors = dict[str, np.ndarray]
 
@@ -62,26 +57,9 @@ class Embeddings:
         self._remembered = {}
         for batch in batches:
             if texts := sorted(set(encoder_inputs(batch, view)) - self._remembered.keys(), key=_by_text):
-                vectors = self._through_cache(texts, view == LAYERS, cache_dir)
+                vectors = cache.embed(self.encoder, texts, view == LAYERS, cache_dir)
                 for row, text in enumerate(texts):
                     self._remembered[text] = {name: values[row] for name, values in vectors.items()}
-
-    def _through_cache(self, texts: list[Texts], with_layers: bool, cache_dir: Path) -> Vectors:
-        encoder, hardware = self.encoder, self.encoder.hardware
-        setting = store.identify(encoder.name), encoder.max_length, encoder.prefix, hardware.precision, hardware.device
-        file = cache_dir / f"{store.fingerprint([setting, texts])}.safetensors"
-        cache_dir.mkdir(parents=True, exist_ok=True)
-        with store.locked(file):
-            with suppress(FileNotFoundError, SafetensorError):  # a file that is cut short is made again
-                vectors = load_file(file)
-                if LAYERS in vectors or not with_layers:
-                    os.utime(file)
-                    return vectors
-            vectors = encoder.embed(texts, with_layers)
-            with store.replacing(file) as draft:
-                save_file(vectors, draft)
-        _drop_oldest(cache_dir)
-        return vectors
 
     def count_cut(self, texts: Sequence[Texts]) -> int:
         return self.encoder.count_cut(texts)
@@ -92,14 +70,3 @@ class Embeddings:
 
 def _by_text(texts: Texts) -> tuple[str, str]:
     return texts[1], texts[0] or ""
-
-
-def _drop_oldest(cache_dir: Path) -> None:
-    """Keep the cache within its size, by the files that were used last."""
-    with suppress(FileNotFoundError):  # another worker is doing the same
-        files = sorted(cache_dir.glob("*.safetensors"), key=lambda file: -file.stat().st_mtime)
-        total = 0
-        for file in files:
-            total += file.stat().st_size
-            if total > CACHE_BYTES:
-                file.unlink()

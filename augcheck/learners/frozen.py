@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from augcheck.data.corpus import Example
+from augcheck.learners.cache import CACHE_DIR
 from augcheck.learners.classifier import LinearClassifier, Part
 from augcheck.learners.embeddings import DIFFERENCE, EMBEDDING, LAYERS, Embeddings
 from augcheck.learners.encoder import load_encoder
@@ -20,7 +21,7 @@ _LOADED: WeakValueDictionary[object, Embeddings] = WeakValueDictionary()  # lear
 class FrozenLearner:
     def __init__(self, spec: LearnerSpec, context: Context) -> None:
         corpus, self._hardware = context.corpus, spec.hardware()
-        self._target, self._cache_dir = corpus.target, context.results_dir / ".embeddings"
+        self._target, self._cache_dir = corpus.target, context.results_dir / CACHE_DIR
         self._view = LAYERS if spec.kind is Kind.LAYERS else EMBEDDING if corpus.columns.first is None else DIFFERENCE
         self._readers = []
         for name in spec.models:
@@ -48,7 +49,7 @@ class FrozenLearner:
             fit_ridge if self._view == LAYERS else None,
         )
         heads = head.split([sum(block.shape[1] for block in blocks) for blocks in by_reader])
-        parts = [Part(reader, self._view, head) for reader, head in zip(self._readers, heads, strict=True)]
+        parts = [Part(reader, self._view, head, True) for reader, head in zip(self._readers, heads, strict=True)]
         classifier = LinearClassifier(self._target, parts)
         classifier.facts = {"hardware": self._hardware.name, "precision": self._hardware.precision}
         return classifier

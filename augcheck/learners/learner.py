@@ -15,10 +15,21 @@ from augcheck.data.target import Target
 from augcheck.learners.classifier import Classifier, composed
 from augcheck.nn.encoding import Texts
 
+SAMPLED_ROWS = 3_000
+
 
 def texts_of(rows: Iterable[Example]) -> list[Texts]:
     """What a learner reads of each row."""
     return composed((row.first, row.text) for row in rows)
+
+
+def sample_of(rows: list[Example], target: Target) -> list[Example]:
+    """All the rows or, of very many, a sample that has every class."""
+    if len(rows) <= SAMPLED_ROWS:
+        return rows
+    drawn = np.random.default_rng(0).permutation(len(rows))[:SAMPLED_ROWS]
+    of_each_class = {number: row for row in rows for number in target.classes(row.label)}.values()
+    return list(dict.fromkeys([*(rows[i] for i in drawn), *of_each_class]))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ nearest training row of the class that it was given, and the share of its runs o
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,17 @@ class Review:
     parts: list[int]  # the classifier's parts whose embeddings those are
     threshold: float = 0.0  # a text with less trust needs review
     out_of_scope: Any = None  # the prediction for such a text, if it has one of its own
+
+    @classmethod
+    def of(cls, texts: Sequence[Texts], has: np.ndarray, embeddings: Sequence[np.ndarray], parts: list[int]) -> Review:
+        centre = np.concatenate([np.empty(0, np.float32), *(block.mean(0) for block in embeddings)])
+        vectors = directions(embeddings, centre) if parts else np.empty((len(texts), 0), np.float32)
+        return cls(np.unique(np.concatenate([spellings(own) for own in texts])), has, vectors, centre, parts)
+
+    def with_only(self, rows: list[int], spelled: Sequence[np.ndarray]) -> Review:
+        """As if it had only these of its rows. `spelled` has the `spellings` of all."""
+        known = np.unique(np.concatenate([np.zeros(1, np.uint32), *(spelled[row] for row in rows)]))
+        return replace(self, known=known, has=self.has[rows], vectors=self.vectors[rows])
 
     def trust(
         self, texts: Sequence[Texts], confidence: np.ndarray, given: np.ndarray, embeddings: Sequence[np.ndarray]

@@ -1,7 +1,7 @@
 """From evidence to everything that a report says."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from augcheck.arms.arm import BASELINE, BASELINE_ARM, Arm
@@ -16,6 +16,7 @@ from augcheck.evaluation.label_errors import Suspect, likely_label_errors
 from augcheck.evaluation.runs import Evidence
 from augcheck.report import advice, tables
 from augcheck.report.correlations import Correlation, correlate
+from augcheck.runs.stored_best import BestFacts
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Report:
     table2: list[tables.Grid]
     strength_tables: dict[str, tables.Grid]
     notes: list[str]  # gaps, failures and collapsed runs
+    best: Mapping[str, BestFacts]  # by task, where a study has saved its recommended classifier
 
     @property
     def answers(self) -> list[advice.Answer]:
@@ -47,7 +49,10 @@ class Report:
 
 
 def analyse(
-    evidence: Evidence, design: Design | None = None, continuation: advice.Continuation | None = None
+    evidence: Evidence,
+    design: Design | None = None,
+    continuation: advice.Continuation | None = None,
+    best: Mapping[str, BestFacts] | None = None,
 ) -> Report:
     design, continuation = design or Design(), continuation or advice.Continuation()
     decisions = decide(evidence.runs, design, evidence.fold_runs)
@@ -78,6 +83,7 @@ def analyse(
         + _gaps(comparisons, design)
         + _strength_gaps(comparisons, evidence, design)
         + sorted(collapsed),
+        best or {},
     )
 
 

@@ -1,5 +1,6 @@
 """Write a report's folder."""
 
+import shutil
 from pathlib import Path
 
 from augcheck.errors import listing, require
@@ -21,7 +22,7 @@ def check_folder(folder: Path, latex: bool = False) -> None:
     require(not clashes, f"{folder} has its own {listing(clashes)}. Choose another --output_dir.")
 
 
-def write(report: Report, folder: Path, latex: bool = False, pdf: bool = False) -> Path:
+def write(report: Report, folder: Path, latex: bool = False, pdf: bool = False, label_next: Path | None = None) -> Path:
     """Returns the page's path."""
     settings = {"scores": store.fingerprint(data_files.score_rows(report)), "latex": latex, "pdf": pdf}
     with store.locked(folder):
@@ -29,4 +30,6 @@ def write(report: Report, folder: Path, latex: bool = False, pdf: bool = False) 
         with store.writing(folder, KIND, settings, {}) as draft:
             data_files.write(report, draft)
             documents.write(report, draft, latex, pdf)
+            if label_next:
+                shutil.copy(label_next, draft)
     return folder / "report.html"

@@ -12,6 +12,7 @@ from typing import Any
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
+from augcheck.data.corpus import Example
 from augcheck.errors import require
 from augcheck.io import store
 from augcheck.learners.build import build_learner
@@ -52,8 +53,8 @@ class Runner:
                     recording.store_run(plan, folds, time.perf_counter() - started, kept)
             return json.loads((folder / RESULTS).read_bytes()) if is_first else {}
 
-    def train(self, plan: RunPlan) -> Iterator[tuple[TrainingRows, Classifier]]:
-        """Fit a classifier on each split in turn."""
+    def train(self, plan: RunPlan, also: Sequence[Example] = ()) -> Iterator[tuple[TrainingRows, Classifier]]:
+        """Fit a classifier on each split in turn. It will `also` be asked about these texts."""
         recipe = plan.source.recipe if plan.source else {}
         unlabelled = plan.source.unlabelled if plan.source else []
         used = {row for split in plan.splits for row in (*split.train, *split.test)}
@@ -62,7 +63,7 @@ class Runner:
         specs = [plan.learner, plan.learner.judge()] if unlabelled or recipe.get("filter") else [plan.learner]
         learners = self._load(specs, plan)
         for learner in dict.fromkeys(reversed(learners)):
-            learner.prepare([texts_of(rows) for rows in (originals, offered, unlabelled)])
+            learner.prepare([texts_of(rows) for rows in (originals, offered, unlabelled or also)])
 
         for number, (split, added) in enumerate(zip(plan.splits, plan.offered, strict=True)):
             if len(plan.splits) > 1:

@@ -1,7 +1,6 @@
 """Score a run's classifiers on their test rows, and store the run."""
 
 from collections.abc import Sequence
-from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +17,7 @@ from augcheck.learners.finetune import tracking
 from augcheck.learners.learner import TrainingRows, texts_of
 from augcheck.learners.saved import save_classifier
 from augcheck.runs.plan import KIND, RESULTS, RunPlan
-
-_ROWS_AT_ONCE = 2_000
+from augcheck.runs.threshold import HeldOut, add_review
 
 
 class Fold(NamedTuple):
@@ -28,8 +26,7 @@ class Fold(NamedTuple):
 
 
 def score_fold(classifier: Classifier, rows: TrainingRows, split: Split) -> Fold:
-    parts = batched(texts_of(split.test), _ROWS_AT_ONCE, strict=False)
-    logits = np.concatenate([classifier.scores(part) for part in parts]).astype(np.float32)
+    logits, _ = classifier.scores_and_trust(texts_of(split.test))
     predicted, flags = classifier.target.decide(logits), list(classifier.facts.get("flags", []))
     if not np.isfinite(logits).all() and NOT_FINITE not in flags:
         flags.append(NOT_FINITE)
@@ -77,6 +74,8 @@ def store_run(plan: RunPlan, folds: Sequence[Fold], seconds: float, model: Class
         store.write_table(pa.table(columns).sort_by("source_index"), draft)
         store.write_json(draft / RESULTS, results)
         if model is not None:
+            (split,) = plan.splits
+            add_review(model, corpus, split.train, HeldOut(split.test, logits, np.array(split.test_groups)))
             save_classifier(model, draft / "model", corpus.columns, plan.settings)
     report_to = plan.learner.trainer_flags.get("report_to")
     tracking.log_scores(report_to, plan.results_dir / "logs", plan.folder.name, test_scores)

@@ -42,11 +42,16 @@ class StudyArguments:
     min_gain: float = flag(100 * DEFAULT_MIN_GAIN, "The study is decided once no arm can gain this many points of F1.")
     seeds: int | None = flag(None, "Run every arm with the seeds 1 to this, instead of a race.")
     language: str | None = flag(None, "The texts' language as a code such as en or de. By default it is detected.")
-    unlabeled_file: str | None = flag(None, "Texts without labels, for pseudo_label.")
+    unlabeled_file: str | None = flag(None, "Texts without labels, to rank for labelling and for pseudo_label.")
+    review_rate: float | None = flag(
+        None, "The share of texts like yours that need review. By default 0.05, or what out-of-scope rows teach."
+    )
     tasks: list[str] = flag([], "Several built-in tasks in one study, if no other data flag is given.")
     augment_seed: int = flag(0, "The seed of augmentation under training seed 1. Each further seed adds one.")
     output_dir: str = flag("study", "Gets study.json, aug/, results/, report/ and best/.")
-    overwrite: bool = flag(False, "Make the augmented sets anew, also if the data or the settings have changed.")
+    overwrite: bool = flag(
+        False, "Go on although the data or the settings have changed. Of unchanged data, make the copies anew."
+    )
     dry_run: bool = flag(False, "Print the plan and stop.")
     preview: int = flag(0, "Show each method's edits to this many rows and stop.")
     executor: str = flag("local", "Where to run.", choices=["local", "slurm"])
@@ -63,6 +68,7 @@ class StudyArguments:
         require(self.workers is None or self.workers > 0, "--workers must be above 0.")
         require(self.time_budget > 0, "--time_budget is a number of minutes above 0.")
         require(0 <= self.min_gain <= 100, "--min_gain is a number of points from 0 to 100.")
+        require(0 <= (self.review_rate or 0) < 1, "--review_rate is a share under 1, such as 0.05.")
         require(self.preview >= 0, "--preview needs a number of rows.")
 
 

@@ -34,9 +34,9 @@ class Budget:
     def spent(self) -> float:
         return time.monotonic() - self._started
 
-    def whole_command(self, jobs: Sequence[Job]) -> float:
-        """Estimate the seconds of a command that has these jobs to do, and all the time that it needs."""
-        each = [job_work(job) / self._speed for job in jobs]
+    def whole_command(self, work: Sequence[float]) -> float:
+        """Estimate the seconds of a command that has jobs of so much work, and all the time that it needs."""
+        each = [own / self._speed for own in work]
         return _START_SECONDS + _REPORT_SECONDS + max([*each, sum(each) / max(1, self._workers * _BUSY_SHARE)])
 
     def reserve_for(self, closing_jobs: Sequence[Job]) -> None:

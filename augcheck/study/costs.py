@@ -5,6 +5,7 @@ A machine's measured speed turns that into seconds. Choices are made by the work
 
 import math
 import statistics
+from collections.abc import Sequence
 
 from augcheck.arms.arm import BASELINE_ARM
 from augcheck.arms.method import Method
@@ -35,10 +36,8 @@ def job_work(job: Job) -> float:
         options = task.settings.strength
         tokens = min(options.strength_rows or math.inf, rows) * (len(job.methods) + 1) * task.corpus_tokens
         return _LOADING + len(options.models()) * (_LOADING + tokens * _BASE_MODEL.work_per_token / 2)
-    if isinstance(job, BestJob):  # the frozen learners find the rows' vectors in the cache
-        learners = [task.learners[model] for model, _, _ in job.recipe]
-        sizes = [RunSize(1, rows, 0, rows * learner.is_fine_tuned, 0, task.corpus_tokens) for learner in learners]
-        return sum(_LOADING + learner.work(size) for learner, size in zip(learners, sizes, strict=True))
+    if isinstance(job, BestJob):
+        return final_model_work(task, [model for model, _, _ in job.recipe.members])
 
     work, embedded = 0.0, set()
     for key in job.keys:
@@ -50,6 +49,14 @@ def job_work(job: Job) -> float:
     ):
         work += method_work(task.methods[job.method], task, len(missing))
     return work
+
+
+def final_model_work(task: StudyTask, models: Sequence[str]) -> float:
+    """The frozen learners find the training rows' vectors in the cache."""
+    rows, learners = len(task.corpus.train), [task.learners[model] for model in models]
+    new_rows = [rows * learner.is_fine_tuned + len(task.unlabelled) for learner in learners]
+    sizes = [RunSize(1, rows, 0, own, 0, task.corpus_tokens) for own in new_rows]
+    return sum(_LOADING + learner.work(size) for learner, size in zip(learners, sizes, strict=True))
 
 
 def _run_work(task: StudyTask, key: RunKey, is_embedded: bool) -> float:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from augcheck.arms import registry
-from augcheck.arms.arm import BASELINE_ARM
 from augcheck.arms.llm.cost import llm_cost
 from augcheck.arms.run import unmatched_phrases
 from augcheck.errors import UserError
@@ -14,9 +13,9 @@ from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.nn.loading import download_model
 from augcheck.study import scheduler
 from augcheck.study.budget import Budget
-from augcheck.study.costs import in_words
+from augcheck.study.costs import final_model_work, in_words, job_work
 from augcheck.study.finished_runs import FinishedRuns
-from augcheck.study.jobs import BestJob, Job, StrengthJob
+from augcheck.study.jobs import Job, StrengthJob
 from augcheck.study.plan import Study
 
 
@@ -54,8 +53,8 @@ def _work_ahead(study: Study) -> str:
     args, design, budget = study.settings.study, study.design, Budget(study)
 
     def seconds(jobs: Sequence[Job], learners: Sequence[LearnerDesign]) -> float:
-        recipe = [(learner.model, BASELINE_ARM, 1.0) for learner in learners]
-        return budget.whole_command([*jobs, *(BestJob(task, recipe) for task in study.tasks.values() if jobs)])
+        final = [final_model_work(task, [own.model for own in learners]) for task in study.tasks.values() if jobs]
+        return budget.whole_command([*map(job_work, jobs), *final])
 
     keys = scheduler.likely_runs(design)
     jobs = FinishedRuns(study).jobs_for(keys)

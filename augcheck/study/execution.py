@@ -4,13 +4,18 @@ import math
 import shlex
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from augcheck.evaluation.decision import Decision
+from augcheck.evaluation.runs import Evidence
 from augcheck.report import analysis, output, terminal
 from augcheck.report.advice import Continuation, counted
 from augcheck.runs import failures
+from augcheck.runs.stored_best import LABEL_NEXT, BestFacts, read_best
 from augcheck.study import best, scheduler
 from augcheck.study.budget import Budget
+from augcheck.study.choices import choices
 from augcheck.study.finished_runs import FinishedRuns
 from augcheck.study.jobs import BestJob, Job, MayStart, RunsJob, StrengthJob
 from augcheck.study.local import LocalExecutor
@@ -90,22 +95,24 @@ class Execution:
                 say(f"{self._clock()} A first classifier is in {folder}")
             self.result.models[name] = folder
 
+    def _decisions(self) -> dict[str, Decision]:
+        """Each task's, at its largest fraction."""
+        return {own.task: own for own in scheduler.decisions(self.study.design, self.finished.results)}
+
     def _closing_jobs(self) -> list[Job]:
-        """Each task's recommended model, by its answer at the largest fraction, and the strength of its sets."""
+        """Each task's recommended model, and the strength of its sets."""
         results, jobs = self.finished.results, list[Job]()
-        for name, decision in {own.task: own for own in scheduler.decisions(self.study.design, results)}.items():
+        for name, decision in self._decisions().items():
             task = self.study.tasks[name]
             if decision.has_classifier:
-                jobs.append(BestJob(task, decision.recipe()))
+                jobs.append(BestJob(task, best.Recipe.of(decision)))
             ran = {key.arm.method for key, run in results.items() if run and key.task == name and key.seed == 1}
             if methods := [method for method in task.methods if method in ran]:
                 jobs.append(StrengthJob(task, methods))
         return [job for job in jobs if job != self._closed.get(job.name)]
 
     def _withdraw_models_that_did_not_learn(self) -> None:
-        for name, decision in {
-            own.task: own for own in scheduler.decisions(self.study.design, self.finished.results)
-        }.items():
+        for name, decision in self._decisions().items():
             if not decision.has_classifier:
                 best.withdraw(
                     self.study.tasks[name].best_dir, "No classifier learned this task. See the study's report."
@@ -117,8 +124,23 @@ class Execution:
 
     def _report(self, is_finished: bool) -> None:
         args, continuation = self.study.settings.study, Continuation(is_finished, self.command)
-        self.result.report = analysis.analyse(self.finished.evidence(), self.study.design, continuation)
-        self.result.page = output.write(self.result.report, Path(args.output_dir) / "report", args.latex, args.pdf)
+        evidence, tasks = self.finished.evidence(), self.study.tasks
+        facts = self._best_facts(evidence)
+        ranked = next((tasks[name].best_dir / LABEL_NEXT for name, own in facts.items() if own.label_next), None)
+        report = self.result.report = analysis.analyse(evidence, self.study.design, continuation, facts)
+        self.result.page = output.write(report, Path(args.output_dir) / "report", args.latex, args.pdf, ranked)
+
+    def _best_facts(self, evidence: Evidence) -> dict[str, BestFacts]:
+        """Of each task whose model on disk is the one that its answer recommends."""
+        found, design = {}, self.study.design
+        for name, decision in self._decisions().items():
+            task = self.study.tasks[name]
+            job = BestJob(task, best.Recipe.of(decision)) if decision.has_classifier else None
+            is_current = job and job == self._closed.get(job.name) and job.name not in self.finished.errors
+            if is_current and (facts := read_best(task.best_dir)):
+                offered = choices(task, decision, design, evidence, facts.costs) if decision.blend else []
+                found[name] = replace(facts, choices=offered)
+        return found
 
     def _report_so_far(self) -> None:
         self._report(is_finished=False)

@@ -6,12 +6,13 @@ from pathlib import Path
 from augcheck.errors import listing, require
 from augcheck.evaluation.design import FILE, Design, read_design, write_design
 from augcheck.io import store
+from augcheck.learners.cache import CACHE_DIR, retire
 from augcheck.report import output
+from augcheck.runs.plan import FOLDS_DIR
+from augcheck.runs.stored_best import LABEL_NEXT
 from augcheck.study import best
 from augcheck.study.plan import Study
-from augcheck.study.task import OVERWRITTEN
-
-_PREVIOUS = "previous"  # gets the model and the report of the data that --overwrite replaced
+from augcheck.study.task import OVERWRITTEN, PREVIOUS
 
 
 def check(study: Study) -> None:
@@ -19,11 +20,15 @@ def check(study: Study) -> None:
     args = study.settings.study
     folder = Path(args.output_dir)
     output.check_folder(folder / "report", args.latex)
+    require(
+        not store.was_edited(folder / "report", LABEL_NEXT),
+        f"{folder / 'report' / LABEL_NEXT} has been edited, and the study would replace it. Move it elsewhere.",
+    )
     for task in study.tasks.values():
         store.find(task.best_dir, best.KIND)
     rewritten = {(own / name).resolve() for own in _outputs(folder) for name in store.own_files(own)}
     for file in study.inputs():
-        is_safe = file.resolve() not in rewritten and not file.resolve().is_relative_to((folder / _PREVIOUS).resolve())
+        is_safe = file.resolve() not in rewritten and not file.resolve().is_relative_to((folder / PREVIOUS).resolve())
         require(is_safe, f"{file} is a file that this study writes. Copy it elsewhere, or choose another --output_dir.")
     if not args.overwrite and (other := _other_data(folder, study.design)):
         require(False, f"{other} Choose another --output_dir, or add --overwrite.")
@@ -37,6 +42,8 @@ def commit_to_design(study: Study) -> None:
         earlier = read_design(folder)
         if _other_data(folder, study.design):
             _set_aside(folder)
+            for results in folder / "results", folder / "results" / FOLDS_DIR:
+                retire(results / CACHE_DIR)
         elif earlier:
             ours = study.design.tried()
             study.design = replace(study.design, earlier_arms=[arm for arm in earlier.tried() if arm not in ours])
@@ -71,7 +78,7 @@ def _set_aside(folder: Path) -> None:
     """Move the answer and the models of other data out of the way, so that nothing can take them for current."""
     outputs = [place for place in _outputs(folder) if store.own_files(place)]
     for place in outputs:
-        kept = folder / _PREVIOUS / place.relative_to(folder)
+        kept = folder / PREVIOUS / place.relative_to(folder)
         for name in store.own_files(kept):
             (kept / name).unlink()
         store.copy_own_files(place, kept)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from augcheck.arms import run as augment
-from augcheck.arms.arm import BASELINE_ARM, Arm
+from augcheck.arms.arm import BASELINE_ARM
 from augcheck.data.corpus import Example
 from augcheck.errors import UserError, brief
 from augcheck.runs.execute import Runner
@@ -100,7 +100,7 @@ class StrengthJob:
 @dataclass
 class BestJob:
     task: StudyTask
-    recipe: list[tuple[str, Arm, float]]  # as `Decision.recipe` gives it
+    recipe: best.Recipe
 
     @property
     def name(self) -> str:
@@ -110,10 +110,9 @@ class BestJob:
         return _attempt(self.name, self._train)
 
     def _train(self) -> None:
-        for _, arm, _ in self.recipe:
+        for _, arm, _ in self.recipe.members:
             _make_set(self.task, arm.method, 1, self.task.corpus.train)
-        members = [(self.task.final_plan(model, arm), weight) for model, arm, weight in self.recipe]
-        best.train_and_save(members, runner(), self.task.best_dir)
+        best.train_and_save(self.task, self.recipe, runner())
 
 
 type Job = RunsJob | StrengthJob | BestJob

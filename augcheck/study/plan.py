@@ -88,7 +88,8 @@ def plan_study(settings: Settings, corpora: list[Corpus]) -> Study:
             if not method.makes_a_set
         }
         learners, subfolder = {spec.name: spec for spec in specs}, corpus.name if len(corpora) > 1 else ""
-        tasks[corpus.name] = StudyTask(settings, Splitter(corpus), learners, with_sets, per_run, subfolder)
+        unlabelled = sources.read_unlabelled(args.unlabeled_file, corpus, settings.data) if args.unlabeled_file else []
+        tasks[corpus.name] = StudyTask(settings, Splitter(corpus), learners, with_sets, per_run, subfolder, unlabelled)
 
     design = _design(settings, list(tasks.values()), machine.on_gpu)
     runs = (args.seeds or 1) * len(corpora) * len(design.fractions) * len(design.tried())

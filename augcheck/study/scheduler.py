@@ -21,7 +21,6 @@ _FINALISTS_OF_A_BLEND = 2  # of which the second only if its bound on the frozen
 _SECOND_STRATEGY = 2  # of those, the best that are also tried under the other strategy
 _MOST_SEEDS_FROZEN, _MOST_SEEDS_TUNED = 8, 4
 _ARMS_A_ROUND = 3
-_WORTH_A_RUN = 0.002  # more seeds must be able to lower an arm's bound by this much F1
 
 
 class RunKey(NamedTuple):

@@ -18,6 +18,7 @@ from augcheck.study.arguments import Settings
 from augcheck.study.defaults import DEFAULT_FOLDS, tokens_per_row
 from augcheck.study.scheduler import RunKey
 
+PREVIOUS = "previous"  # gets the model and the report of the data that --overwrite replaced
 OVERWRITTEN = ".overwritten"  # touched by --overwrite. Older sets are made anew, also by a command that goes on
 
 
@@ -29,6 +30,7 @@ class StudyTask:
     methods: dict[str, Method]  # those that write an augmented set
     per_run_sources: dict[str, sources.RowSource]  # those that need none
     subfolder: str  # of aug/, draws/ and best/: the task's name in a study of several
+    unlabelled: list[Example]  # the texts to rank for labelling
 
     @property
     def corpus(self) -> Corpus:
@@ -49,6 +51,14 @@ class StudyTask:
     @property
     def best_dir(self) -> Path:
         return self.output_dir / "best" / self.subfolder
+
+    @property
+    def previous_best_dir(self) -> Path:
+        return self.output_dir / PREVIOUS / "best" / self.subfolder
+
+    @property
+    def encoders(self) -> set[str]:
+        return {model for learner in self.learners.values() for model in learner.models}
 
     def draw(self, method: str, seed: int) -> int:
         """Each seed has its own draw of a method's random choices, so that a verdict is about the method."""

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from augcheck.data.corpus import Example
-from augcheck.data.target import Target
 from augcheck.errors import require
 from augcheck.learners.classifier import LinearClassifier, LinearHead, Part
 from augcheck.learners.embeddings import EMBEDDING, Embeddings
@@ -21,14 +20,13 @@ from augcheck.learners.finetune.batches import Collator, Route, labelled
 from augcheck.learners.finetune.pair_loss import PairModel
 from augcheck.learners.finetune.slots import fill_slots
 from augcheck.learners.finetune.train import Stage, train
-from augcheck.learners.learner import Context, TrainingRows, texts_of
+from augcheck.learners.learner import SAMPLED_ROWS, Context, TrainingRows, sample_of, texts_of
 from augcheck.learners.linear import fit_on_embeddings
 from augcheck.learners.spec import LearnerSpec
 from augcheck.nn.budgets import training_tokens
 from augcheck.nn.encoding import Texts, Tokenised
 
 _MOST_STORED_VALUES = 50_000_000  # 200 MB of the original rows' fixed states; more are worked out at each step
-_MOST_ROWS_FOR_HEAD = 3_000
 
 
 class EqualStepsLearner:
@@ -73,7 +71,7 @@ class EqualStepsLearner:
 
     def _before_training(self, texts: Sequence[Texts]) -> np.ndarray:
         pretrained = self._part_to_run(self._encoder.body)
-        if len(self._originals) > _MOST_ROWS_FOR_HEAD:
+        if len(self._originals) > SAMPLED_ROWS:
             return self._embed(pretrained, texts)
         if not self._first_vectors:  # once for all folds and arms
             self._first_vectors = dict(zip(self._originals, self._embed(pretrained, self._originals), strict=True))
@@ -87,7 +85,7 @@ class EqualStepsLearner:
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
         spec, encoder, settings = self._spec, self._encoder, self._spec.trainer_settings()
         body = layers.trainable_copy(encoder.body, self._top)
-        part, sampled = self._part_to_run(body), _sample(rows.originals, self._target)
+        part, sampled = self._part_to_run(body), sample_of(rows.originals, self._target)
         first_head = self._head(sampled, self._before_training(texts_of(sampled)))
         weights = rows.class_weights(self._target).tolist()
         model = PairModel(encoder, part, first_head, self._target, weights, settings["label_smoothing_factor"])
@@ -102,7 +100,7 @@ class EqualStepsLearner:
         )
         losses = train(model, stage, collator, spec, seed, self._context.results_dir / "logs" / name)
 
-        sampled = _sample(rows.originals + rows.new_rows, self._target)
+        sampled = sample_of(rows.originals + rows.new_rows, self._target)
         head = self._head(sampled, self._embed(part, texts_of(sampled)))
         classifier = LinearClassifier(self._target, [Part(Embeddings(encoder.with_body(body)), EMBEDDING, head)])
         is_finite = bool(losses.isfinite().all())
@@ -115,12 +113,3 @@ class EqualStepsLearner:
             "precision": encoder.hardware.precision,
         }
         return classifier
-
-
-def _sample(rows: list[Example], target: Target) -> list[Example]:
-    """The rows to fit a head on: all, or a sample that has every class."""
-    if len(rows) <= _MOST_ROWS_FOR_HEAD:
-        return rows
-    drawn = np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS_FOR_HEAD]
-    of_each_class = {number: row for row in rows for number in target.classes(row.label)}.values()
-    return list(dict.fromkeys([*(rows[i] for i in drawn), *of_each_class]))
