@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import chdir
 
 import pandas
 import psutil
@@ -34,9 +35,7 @@ def autointent(encoder, texts, labels):
 name, encoder, train_file, input_file, output_file = sys.argv[1:]
 train, rows = (pandas.read_csv(file, dtype=str, keep_default_na=False) for file in (train_file, input_file))
 codes, classes = pandas.factorize(train["label"])
-output_file = os.path.abspath(output_file)
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
+with tempfile.TemporaryDirectory() as folder, chdir(folder):
     os.environ["AUTOINTENT_CACHE_DIR"] = folder  # or a second run would find the embeddings of the first
     model = {"SetFit": setfit, "AutoIntent": autointent}[name](encoder, list(train["text"]), codes.tolist())
     seconds = time.time() - psutil.Process().create_time()
