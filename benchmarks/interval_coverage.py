@@ -143,8 +143,8 @@ def true_f1(decision, arm, outside_runs, file):
     own = [run for run in outside_runs if run.model in weights and run.arm == arm]
     logits, labels = sum(weights[run.model] * run.predictions.scores for run in own), own[0].predictions.labels
     if file.target.is_multi_label:  # its outside rows are drawn as the file's are
-        offset = decision.blend.offset if decision.blend else 0
-        return f1_score(labels, file.target.decide(logits + offset), average="micro")
+        offsets = decision.blend.offsets if decision.blend else 0
+        return f1_score(labels, file.target.decide(logits + offsets), average="micro")
     in_file, outside = Counter(example.label for example in file.train), Counter(labels)
     mix = [in_file[label] / outside[label] for label in labels]
     return f1_score(labels, logits.argmax(1), average="macro", sample_weight=mix)

@@ -35,7 +35,7 @@ from augcheck.learners import embeddings, linear, tfidf
 from augcheck.learners.encoder import TransformerEncoder, load_encoder
 from augcheck.learners.finetune import equal_steps
 from augcheck.learners.finetune.slots import fill_slots
-from augcheck.learners.learner import TrainingRows, texts_of
+from augcheck.learners.learner import TrainingRows, Weighted, texts_of
 from augcheck.nn.hardware import detect
 
 STEPS = "--stopping", "steps", "--precision", "fp32"
@@ -47,8 +47,8 @@ def test_the_regression_in_the_rows_span_equals_the_direct_one(classes):
     rows = [Example(i, text, i % min(classes, 3)) for i, (text, _) in enumerate(topics(90))]
     target = Target(list("abcd")[:classes])
     features = tfidf.TfidfLearner(target).fit(TrainingRows(rows[:60])).parts[0].reader.features(texts_of(rows))["terms"]
-    given = features[:60], [row.label for row in rows[:60]], np.linspace(0.5, 1.5, 60), target, 10
-    quick, plain = (softmax(fit(*given)(features), axis=1) for fit in (linear.fit_logistic, linear.fit_directly))
+    given = features[:60], Weighted(rows[:60], np.linspace(0.5, 1.5, 60), np.ones(60, bool)), target, 10
+    quick, plain = (softmax(fit(*given)(features), axis=1) for fit in (linear.fit_head, linear.fit_directly))
     np.testing.assert_allclose(quick, plain, atol=2e-3)
     assert quick.shape[1] == classes and quick[:, 3:].sum() < 1e-6
 
@@ -73,7 +73,7 @@ def test_an_arm_changes_only_the_texts_in_the_slots_and_no_class_gains_weight(co
     assert [row.source_index for row in ours] == [row.source_index for row in theirs]
     assert set(ours) == {*originals, *made}
     assert strategy == "1-step" or ours[60:] == theirs[60:]
-    rows, weights = arm.weighted(Target(["a", "b"]))
+    rows, weights, _ = arm.weighted(Target(["a", "b"]))
     np.testing.assert_allclose(np.bincount([row.label for row in rows], weights), len(originals) / 2)
 
 

@@ -20,6 +20,7 @@ from augcheck.evaluation.scores import class_f1, scores
 
 _WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend
 _LEAST_FROZEN_SHARE = 0.25  # most methods are tried on the frozen members only, so those must have a say
+_OFFSET_PRIOR = 2.0  # the precision of a Gaussian prior on each tag's own offset
 _LEAST_SHARE = 0.02  # of the blend's logits; a member with less is left out
 
 type ByArm = Mapping[Arm, Mapping[int, Run]]  # one learner's runs, by arm and seed
@@ -29,7 +30,7 @@ type ByRows = list[tuple[np.ndarray | slice, Weights]]  # the rows that each set
 @dataclass(frozen=True)
 class Blend:
     weights: dict[str, float]  # of the members that were kept
-    offset: float  # that is added to every logit
+    offsets: list[float]  # that are added to the classes' logits
     shares: dict[str, float]  # of the blend's logits, which add up to 1
     runs: dict[Arm, dict[int, Run]]
     changed: dict[Arm, dict[str, Arm]]  # for each of its arms, the arm of each member that it changes
@@ -39,10 +40,10 @@ class Blend:
 
 class Weights(NamedTuple):
     of_members: np.ndarray
-    offset: float  # it moves the probabilities of tags, and not those of classes that exclude each other
+    offsets: np.ndarray  # of the classes. Only tags have any
 
     def __call__(self, members: np.ndarray) -> np.ndarray:
-        return np.tensordot(self.of_members, members, 1) + self.offset
+        return np.tensordot(self.of_members, members, 1) + self.offsets
 
     def shares(self, members: np.ndarray) -> np.ndarray:
         parts = self.of_members * _spreads(members)
@@ -51,20 +52,23 @@ class Weights(NamedTuple):
 
 def fit_weights(target: Target, members: np.ndarray, labels: np.ndarray) -> Weights:
     """`members` are logits, as members by rows by classes. No weight is negative."""
-    spreads = _spreads(members)
-    scaled = np.concatenate([members / spreads[:, None, None], np.ones_like(members[:1])])
-    doubt = 1 / (len(labels) + 2)
-    wanted = target.indicators(labels) * (1 - doubt) + doubt * target.chance  # or a faultless member would get no end
+    spreads, has = _spreads(members), target.indicators(labels)
+    scaled, doubt = members / spreads[:, None, None], 1 / (len(labels) + 2)
+    wanted = has * (1 - doubt) + doubt * target.chance  # or a faultless member would get no end
+    # A head shrinks rare tags most. So a tag's offset has three parts: a common one, one by its rarity, and its own.
+    parts = np.vstack([np.ones(len(target)), np.log(has.mean(0) + doubt), np.eye(len(target))])
+    parts = parts if target.is_multi_label else parts[:0]
+    prior = _OFFSET_PRIOR * (np.arange(len(members) + len(parts)) >= len(members) + 2)
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = np.tensordot(weights, scaled, 1)
-        gradient = np.tensordot(scaled, target.probabilities(logits) - wanted, 2)
-        return target.log_loss(logits, wanted).mean(), gradient / len(labels)
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.tensordot(values[: len(members)], scaled, 1) + values[len(members) :] @ parts
+        errors = target.probabilities(logits) - wanted
+        gradient = np.concatenate([np.tensordot(scaled, errors, 2), parts @ errors.sum(0)]) + prior * values
+        return (target.log_loss(logits, wanted).sum() + prior @ values**2 / 2) / len(labels), gradient / len(labels)
 
-    start = [1 / len(members)] * len(members) + [0.0]
-    bounds = [(0, None)] * len(members) + [(None, None) if target.is_multi_label else (0, 0)]
-    *weights, offset = minimize(loss, start, jac=True, bounds=bounds).x
-    return Weights(np.array(weights) / spreads, float(offset))
+    start = [1 / len(members)] * len(members) + [0.0] * len(parts)
+    values = minimize(loss, start, jac=True, bounds=[(0, None)] * len(members) + [(None, None)] * len(parts)).x
+    return Weights(values[: len(members)] / spreads, values[len(members) :] @ parts)
 
 
 def _spreads(members: np.ndarray) -> np.ndarray:
@@ -137,7 +141,7 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
                 runs.setdefault(arm, {})[seed] = _blended([run for run in found if run], of_rows, arm)
     return Blend(
         dict(zip(members, weights.of_members.tolist(), strict=True)),
-        weights.offset,
+        weights.offsets.tolist(),
         dict(zip(members, shares.tolist(), strict=True)),
         runs,
         changed,

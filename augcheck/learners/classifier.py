@@ -131,7 +131,7 @@ class LinearHead:
     def __call__(self, features: Any) -> np.ndarray:
         return np.asarray(features @ self.weight.T + self.bias, np.float32)
 
-    def times(self, factor: float, plus: float = 0.0) -> LinearHead:
+    def times(self, factor: float, plus: np.ndarray | float = 0.0) -> LinearHead:
         return LinearHead(self.weight * factor, self.bias * factor + plus)
 
     def split(self, widths: Sequence[int]) -> list[LinearHead]:
@@ -166,12 +166,14 @@ class LinearClassifier(Classifier):
         self.parts = list(parts)
 
     @classmethod
-    def blend(cls, members: Sequence[Classifier], weights: Sequence[float], offset: float) -> LinearClassifier:
+    def blend(
+        cls, members: Sequence[Classifier], weights: Sequence[float], offsets: Sequence[float]
+    ) -> LinearClassifier:
         parts = []
         for member, weight in zip(members, weights, strict=True):
             assert isinstance(member, LinearClassifier)
             parts += [replace(part, head=part.head.times(weight)) for part in member.parts]
-        return cls(members[0].target, [replace(parts[0], head=parts[0].head.times(1, offset)), *parts[1:]])
+        return cls(members[0].target, [replace(parts[0], head=parts[0].head.times(1, np.array(offsets))), *parts[1:]])
 
     def by_reader(self) -> dict[Reader, list[Part]]:
         grouped = defaultdict(list)

@@ -11,7 +11,7 @@ from augcheck.learners.classifier import LinearClassifier, Part
 from augcheck.learners.embeddings import DIFFERENCE, EMBEDDING, LAYERS, Embeddings
 from augcheck.learners.encoder import load_encoder
 from augcheck.learners.learner import Context, TrainingRows, texts_of
-from augcheck.learners.linear import fit_on_embeddings, fit_ridge
+from augcheck.learners.linear import fit_on_embeddings
 from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.nn.encoding import Texts
 
@@ -38,17 +38,11 @@ class FrozenLearner:
         return [reader.blocks(texts_of(rows), [self._view])[self._view] for reader in self._readers]
 
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
-        examples, weights = rows.weighted(self._target)
-        by_reader, originals = self._blocks(examples), set(rows.originals)
-        head = fit_on_embeddings(
-            [block for blocks in by_reader for block in blocks],
-            np.array([row in originals for row in examples]),
-            [row.label for row in examples],
-            weights,
-            self._target,
-            fit_ridge if self._view == LAYERS else None,
-        )
-        heads = head.split([sum(block.shape[1] for block in blocks) for blocks in by_reader])
+        weighted = rows.weighted(self._target)
+        by_reader = self._blocks(weighted.examples)
+        blocks = [block for own in by_reader for block in own]
+        head = fit_on_embeddings(blocks, weighted, self._target, ridge=self._view == LAYERS)
+        heads = head.split([sum(block.shape[1] for block in own) for own in by_reader])
         parts = [Part(reader, self._view, head, True) for reader, head in zip(self._readers, heads, strict=True)]
         classifier = LinearClassifier(self._target, parts)
         classifier.facts = {"hardware": self._hardware.name, "precision": self._hardware.precision}

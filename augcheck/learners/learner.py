@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from augcheck.arms.added import NO_SOURCE
 from augcheck.arms.arm import BASELINE
 from augcheck.data.corpus import Corpus, Example
-from augcheck.data.target import Target
+from augcheck.data.target import Label, Target
 from augcheck.learners.classifier import Classifier, composed
 from augcheck.nn.encoding import Texts
 
@@ -30,6 +30,18 @@ def sample_of(rows: list[Example], target: Target) -> list[Example]:
     drawn = np.random.default_rng(0).permutation(len(rows))[:SAMPLED_ROWS]
     of_each_class = {number: row for row in rows for number in target.classes(row.label)}.values()
     return list(dict.fromkeys([*(rows[i] for i in drawn), *of_each_class]))
+
+
+class Weighted(NamedTuple):
+    """Distinct rows, as a linear head is fitted to them."""
+
+    examples: list[Example]
+    weights: np.ndarray
+    is_original: np.ndarray
+
+    @property
+    def labels(self) -> list[Label]:
+        return [row.label for row in self.examples]
 
 
 @dataclass(frozen=True)
@@ -59,8 +71,8 @@ class TrainingRows:
         """Weights under which every class counts equally. Copies do not change them, so no arm gains by balancing."""
         return target.class_weights([row.label for row in self.originals + self.new_rows])
 
-    def weighted(self, target: Target) -> tuple[list[Example], np.ndarray]:
-        """The distinct rows with their weights. A row and its copies have one row's weight between them."""
+    def weighted(self, target: Target) -> Weighted:
+        """A row and its copies have one row's weight between them."""
         by_source = self.copies_by_source()
         rows, shares = list[Example](), list[float]()
         for original in self.originals:
@@ -69,7 +81,9 @@ class TrainingRows:
             shares += [count / variants.total() for count in variants.values()]
         rows += self.new_rows
         shares += [1.0] * len(self.new_rows)
-        return rows, np.array(shares) * target.row_weights([row.label for row in rows], self.class_weights(target))
+        weights = np.array(shares) * target.row_weights([row.label for row in rows], self.class_weights(target))
+        originals = set(self.originals)
+        return Weighted(rows, weights, np.array([row in originals for row in rows]))
 
 
 @dataclass(frozen=True)

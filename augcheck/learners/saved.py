@@ -83,7 +83,7 @@ def load_classifier(folder: Path, precision: str = "fp32") -> Classifier:
             classifier = _load(folder, manifest.info, target, precision)
         classifier.columns = Columns(*columns)
         if "review" in manifest.info:
-            classifier.review = Review(**load_file(folder / _REVIEW_FILE), **manifest.info["review"])
+            classifier.review = Review(**manifest.info["review"] | load_file(folder / _REVIEW_FILE))
         classifier.scores([(classifier.columns.first and "a", "a")])  # fails unless it has a score for each label
     except UserError, MemoryError:
         raise

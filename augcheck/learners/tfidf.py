@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 from augcheck.data.target import Target
 from augcheck.learners.classifier import LinearClassifier, Part
 from augcheck.learners.learner import TrainingRows, texts_of
-from augcheck.learners.linear import fit_logistic
+from augcheck.learners.linear import fit_head
 from augcheck.nn.encoding import Texts
 
 TERMS = "terms"  # its one view of a text
@@ -144,12 +144,12 @@ class TfidfLearner:
         return count_terms(texts)
 
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
-        examples, weights = rows.weighted(self._target)
-        texts = texts_of(examples)
+        weighted = rows.weighted(self._target)
+        texts = texts_of(weighted.examples)
         columns, rows_with_term = np.unique(self._count(texts).indices, return_counts=True)
         vocabulary = Vocabulary(columns, 1 + np.log((1 + len(texts)) / (1 + rows_with_term)), self._count)
         features = vocabulary.features(texts)[TERMS]
-        head = fit_logistic(features, [row.label for row in examples], weights, self._target, _C)
+        head = fit_head(features, weighted, self._target, _C)
         classifier = LinearClassifier(self._target, [Part(vocabulary, TERMS, head)])
         classifier.facts = {"hardware": "CPU", "precision": "fp64"}
         return classifier

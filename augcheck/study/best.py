@@ -25,7 +25,7 @@ from augcheck.study.task import StudyTask
 @dataclass(frozen=True)
 class Recipe:
     members: list[tuple[str, Arm, float]]  # each learner with its arm and its weight
-    offset: float
+    offsets: list[float]
     tested: Run = field(compare=False)  # the same classifier on the study's test rows
     calibration: Run = field(compare=False)  # and on rows like the training rows, which may be the same
 
@@ -34,7 +34,7 @@ class Recipe:
         runs = decision.winner.runs if decision.winner else decision.leader.baseline
         tested, blend = runs[min(runs)], decision.blend
         calibration = blend.in_folds if blend and tested.is_on_a_test_file else tested
-        return cls(decision.recipe(), blend.offset if blend else 0.0, tested, calibration)
+        return cls(decision.recipe(), blend.offsets if blend else [], tested, calibration)
 
 
 def train_and_save(task: StudyTask, recipe: Recipe, runner: Runner) -> None:
@@ -56,7 +56,7 @@ def train_and_save(task: StudyTask, recipe: Recipe, runner: Runner) -> None:
         trained = [next(runner.train(plan, also=task.unlabelled)) for plan in plans]
         classifier = trained[0][1]
         if args.blend:
-            classifier = LinearClassifier.blend([member for _, member in trained], weights, recipe.offset)
+            classifier = LinearClassifier.blend([member for _, member in trained], weights, recipe.offsets)
         most_added = max(range(len(plans)), key=lambda number: len(trained[number][0].added))
         plan, rows, tested = plans[most_added], trained[most_added][0], _held_out(recipe.tested, corpus)
         review = add_review(classifier, corpus, rows.originals, _held_out(recipe.calibration, corpus), args.review_rate)

@@ -78,9 +78,7 @@ class EqualStepsLearner:
         return np.stack([self._first_vectors[text] for text in texts])
 
     def _head(self, rows: list[Example], vectors: np.ndarray) -> LinearHead:
-        _, weights = TrainingRows(rows).weighted(self._target)
-        labels = [row.label for row in rows]
-        return fit_on_embeddings([np.nan_to_num(vectors)], np.ones(len(rows), bool), labels, weights, self._target)
+        return fit_on_embeddings([np.nan_to_num(vectors)], TrainingRows(rows).weighted(self._target), self._target)
 
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
         spec, encoder, settings = self._spec, self._encoder, self._spec.trainer_settings()
