@@ -33,7 +33,8 @@ def test_about_the_asked_share_of_ordinary_texts_is_flagged_and_all_nonsense(cal
     frozen = f"frozen:{tiny('bert')}" if encoder else None
     model = {None: ["tfidf"], "alone": [frozen], "in a blend": [frozen, "--blend"]}[encoder]
     rows, others = (ROWS, OTHERS) if not encoder else (reviews(300), [text for text, _ in reviews(900, 1)[300:]])
-    classifier = study(call, "--review_rate", 0.2, "--workers", 1, rows=rows, model=model)
+    # With many folds, the held-out rows are scored by nearly the final model.
+    classifier = study(call, "--review_rate", 0.2, "--folds", 20, "--workers", 1, rows=rows, model=model)
     assert len(classifier.review.parts) == bool(encoder)
     assert flagged(classifier, others) == pytest.approx(0.2, abs=0.1) and flagged(classifier, NONSENSE) == 1
     assert read_best(Path("study/best")).review.chosen.answered == pytest.approx(0.8, abs=0.01)

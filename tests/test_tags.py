@@ -60,12 +60,12 @@ def test_the_rows_effects_give_the_variance_of_micro_f1_under_the_bootstrap():
 
 @pytest.mark.parametrize("model", ["tfidf", "frozen:", "layers:", "steps", "patience", "plain"])
 def test_every_learner_learns_tags_and_its_saved_model_gives_lists(call, tiny, model):
-    rows, trained = tagged(300), ("--model", tiny("bert"), "--learning_rate", 3e-3)
+    rows, trained = tagged(400), ("--model", tiny("bert"), "--learning_rate", 3e-3)
     flags = {
         "tfidf": ("--model", "tfidf"),
-        "steps": (*trained, "--stopping", "steps"),
-        "patience": (*trained, "--num_train_epochs", 15, "--per_device_train_batch_size", 16),
-        "plain": (*trained, "--num_train_epochs", 15, "--per_device_train_batch_size", 16, "--plain"),
+        "steps": (*trained, "--stopping", "steps", "--max_steps", 150),
+        "patience": (*trained, "--num_train_epochs", 30, "--per_device_train_batch_size", 16),
+        "plain": (*trained, "--num_train_epochs", 30, "--per_device_train_batch_size", 16, "--plain"),
     }.get(model, ("--model", model + tiny("bert")))
     call("run_finetune", *as_file(rows), *flags, "--precision", "fp32", "--save_model")
     ((name, results),) = runs().items()

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers.activations import ACT2FN, NewGELUActivation
+from transformers.loss.loss_utils import ForSequenceClassificationLoss
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from augcheck.learners.finetune.arguments import NEED_OWN_FORWARD
@@ -42,7 +43,7 @@ def installed(model: Any, route: Route) -> Iterator[None]:
 
 def _forward(model: Any, part: Part, labels: torch.Tensor | None = None) -> SequenceClassifierOutput:
     logits = _head(model, _pooled(model, part))
-    loss = None if labels is None else torch.nn.functional.cross_entropy(logits, labels)
+    loss = None if labels is None else ForSequenceClassificationLoss(labels, logits, model.config)
     return SequenceClassifierOutput(loss=loss, logits=logits)
 
 
