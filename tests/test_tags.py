@@ -46,7 +46,7 @@ def test_scores_and_losses_equal_scikit_learns(has, logits):
     assert (TARGET.array(TARGET.labels(has)) == has).all()
     expected = log_loss(has.ravel(), TARGET.probabilities(logits).ravel(), labels=[False, True])
     assert TARGET.log_loss(logits, has).mean() / 3 == pytest.approx(expected)
-    assert TARGET.loss(torch.tensor(logits), torch.tensor(has).double()).mean().item() == pytest.approx(expected)
+    assert TARGET.loss(torch.tensor(logits), torch.tensor(has).double()).mean().item() / 3 == pytest.approx(expected)
 
 
 def test_the_rows_effects_give_the_variance_of_micro_f1_under_the_bootstrap():

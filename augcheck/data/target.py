@@ -257,9 +257,8 @@ class Tags(Target):
     def loss(
         self, scores: torch.Tensor, labels: torch.Tensor, smoothing: float = 0.0, class_weights: Any = None
     ) -> torch.Tensor:
-        """The mean over the tags, as transformers takes it."""
         wanted = labels * (1 - smoothing) + smoothing * self.chance
-        return torch.nn.functional.binary_cross_entropy_with_logits(scores, wanted, reduction="none").mean(1)
+        return torch.nn.functional.binary_cross_entropy_with_logits(scores, wanted, reduction="none").sum(1)
 
     def likeness(self, labels: torch.Tensor) -> torch.Tensor:
         """The cosine of their sets of tags. Rows without any are alike."""
@@ -268,6 +267,7 @@ class Tags(Target):
         return units @ units.T
 
     def guesser(self, labels: Sequence[Label]) -> Guesser:
+        """Its loss is the mean over the tags, as that of a model with its own head is."""
         shares = self.indicators(labels).mean(0).clip(1e-6, 1 - 1e-6)
         entropies = -shares * np.log(shares) - (1 - shares) * np.log1p(-shares)
         return Guesser(float(shares.mean()), float(entropies.mean()))
