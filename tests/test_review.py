@@ -1,5 +1,6 @@
 """Every prediction says whether it needs review, and texts that belong to no class do."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from augcheck import api
+from augcheck.data.target import Target
 from augcheck.learners.review import Review
 from augcheck.runs.stored_best import read_best
 from augcheck.runs.threshold import _taught_threshold
@@ -74,9 +76,9 @@ def test_a_taught_threshold_parts_rows_that_can_be_parted(of_strangers, trust):
     assert max(of_strangers) < threshold < min(trust)
 
 
-def test_trust_is_confidence_times_the_cosine_within_the_class_times_familiarity():
+def test_trust_is_confidence_times_the_cosine_within_the_class_unless_the_spelling_is_strange():
     has, embeddings = np.array([[True, False], [False, True]]), np.array([[1.0, 0.0], [-1.0, 0.0]], np.float32)
-    review = Review.of([(None, "abc"), (None, "de")], has, [embeddings], [0])
-    texts, vectors = [(None, "ABC xyz")] * 3, np.array([[3.0, 4.0]] * 3, np.float32)
-    trust = review.trust(texts, np.full(3, 0.8), np.array([[True, False], [False, True], [False, False]]), [vectors])
-    np.testing.assert_allclose(trust, [0.8 * 0.6 * 0.5, 0, 0.8 * 0.6 * 0.5], atol=1e-6)
+    review = replace(Review.of([(None, "abc"), (None, "de")], has, [embeddings], [0]), least_familiar=0.5)
+    texts, vectors = [(None, "ABC xyz"), (None, "abc"), (None, "uvw xyz")], np.array([[3.0, 4.0]] * 3, np.float32)
+    trust = review.trust(texts, 2 * np.log([[0.8, 0.2], [0.2, 0.8], [0.8, 0.2]]), [vectors], Target(["a", "b"]))
+    np.testing.assert_allclose(trust, [0.8 * 0.6, 0, 0], atol=1e-6)

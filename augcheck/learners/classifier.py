@@ -95,8 +95,7 @@ class Classifier(ABC):
             rows = slice(start, start + _ROWS_AT_ONCE)
             scores[rows], embeddings = self.scores_and_embeddings(texts[rows], review.parts if review else ())
             if review:
-                given = target.indicators(target.decide(scores[rows]))
-                trust[rows] = review.trust(texts[rows], target.confidence(scores[rows]), given, embeddings)
+                trust[rows] = review.trust(texts[rows], scores[rows], embeddings, target)
         return scores, trust
 
     def predict_proba(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:

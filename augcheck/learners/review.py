@@ -1,7 +1,7 @@
 """Which texts a person should look at, because they may belong to no class.
 
-A text's trust is the product of three numbers from 0 to 1: the classifier's confidence, the text's cosine to the
-nearest training row of the class that it was given, and the share of its runs of three characters that any row has.
+A text's trust is the classifier's confidence times the text's cosine to the nearest training row of the class that it
+was given. A text that is spelt unlike the training rows, as gibberish and other scripts are, gets none.
 """
 
 import zlib
@@ -14,6 +14,8 @@ import numpy as np
 from augcheck.nn.encoding import Texts
 
 _ROWS_AT_ONCE = 500
+_TEMPERATURE = 2.0  # a softer confidence also tells how far a text is from every class
+_ASSUMED_RUNS = 3  # that count as known in every text, so that one short word is no gibberish
 
 
 def spellings(texts: Texts) -> np.ndarray:
@@ -40,6 +42,7 @@ class Review:
     vectors: np.ndarray  # the rows' `directions`. It has no columns if the classifier has no frozen sentence encoder
     centre: np.ndarray  # the mean of their embeddings
     parts: list[int]  # the classifier's parts whose embeddings those are
+    least_familiar: float = 0.0  # a text with less `familiarity` gets no trust
     threshold: float = 0.0  # a text with less trust needs review
     out_of_scope: Any = None  # the prediction for such a text, if it has one of its own
 
@@ -55,15 +58,21 @@ class Review:
         return replace(self, known=known, has=self.has[rows], vectors=self.vectors[rows])
 
     def trust(
-        self, texts: Sequence[Texts], confidence: np.ndarray, given: np.ndarray, embeddings: Sequence[np.ndarray]
+        self, texts: Sequence[Texts], scores: np.ndarray, embeddings: Sequence[np.ndarray], target: Any
     ) -> np.ndarray:
-        """`given` says which classes each text was given. `embeddings` are the texts' own, for each of `parts`."""
-        trust = confidence * np.array([self._familiarity(spellings(own)) for own in texts])
-        return trust * self._nearest(directions(embeddings, self.centre), given) if self.parts else trust
+        """`embeddings` are the texts' own, for each of `parts`."""
+        trust = target.confidence(scores / _TEMPERATURE) * (self.familiarity(texts) >= self.least_familiar)
+        if self.parts:
+            trust *= self._nearest(directions(embeddings, self.centre), target.indicators(target.decide(scores)))
+        return trust
 
-    def _familiarity(self, runs: np.ndarray) -> float:
-        found = self.known[np.searchsorted(self.known, runs).clip(max=len(self.known) - 1)]
-        return np.count_nonzero(found == runs) / max(len(runs), 1)
+    def familiarity(self, texts: Sequence[Texts]) -> np.ndarray:
+        """The share of each text's runs of three characters that the training rows have."""
+        shares = []
+        for runs in map(spellings, texts):
+            found = self.known[np.searchsorted(self.known, runs).clip(max=len(self.known) - 1)]
+            shares.append((np.count_nonzero(found == runs) + _ASSUMED_RUNS) / (len(runs) + _ASSUMED_RUNS))
+        return np.array(shares)
 
     def _nearest(self, vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
         """A text that was given no tag is set against every row."""
@@ -79,4 +88,9 @@ class Review:
         return {"known": self.known, "has": self.has, "vectors": self.vectors, "centre": self.centre}
 
     def record(self) -> Mapping[str, Any]:
-        return {"parts": self.parts, "threshold": self.threshold, "out_of_scope": self.out_of_scope}
+        return {
+            "parts": self.parts,
+            "least_familiar": self.least_familiar,
+            "threshold": self.threshold,
+            "out_of_scope": self.out_of_scope,
+        }

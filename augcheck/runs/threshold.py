@@ -17,6 +17,8 @@ from augcheck.runs.stored_best import OutOfScopeScores, ReviewFacts, Trade
 DEFAULT_RATE = 0.05
 _SHOWN_RATES = 0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5
 _PARTS = 20  # a held-out row is set against the training rows outside its own part of them
+_FOR_SPELLING = 0.25  # at most this share of the flagged ordinary texts are flagged for their spelling
+_FAMILIAR_ENOUGH = 0.6
 _LEAST_OUT_OF_SCOPE = 1 / 3  # of real traffic, however few such rows the file has
 
 
@@ -34,7 +36,10 @@ def add_review(
     parts = classifier.frozen_parts() if corpus.columns.first is None else []
     has = target.indicators([row.label for row in kept])
     review = Review.of(texts_of(kept), has, classifier.embeddings(texts_of(kept), parts), parts)
-    trust, is_right = _trust_of_held_out(classifier, review, kept, held_out)
+    trust, familiarity, is_right = _as_new_texts(classifier, review, kept, held_out)
+    least_familiar = np.quantile(familiarity, _FOR_SPELLING * (DEFAULT_RATE if rate is None else rate))
+    review = replace(review, least_familiar=min(float(least_familiar), _FAMILIAR_ENOUGH))
+    trust[familiarity < review.least_familiar] = 0
 
     strangers = corpus.out_of_scope.train if corpus.out_of_scope and rate is None else []
     if strangers:
@@ -52,22 +57,21 @@ def add_review(
     return ReviewFacts(trade(threshold), trades, len(strangers), _on_test_file(classifier, classifier.review, corpus))
 
 
-def _trust_of_held_out(
+def _as_new_texts(
     classifier: Classifier, review: Review, kept: Sequence[Example], held_out: HeldOut
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of a sample of the rows: the trust that each would get as a new text, and whether its label came out right."""
+) -> list[np.ndarray]:
+    """Of a sample of the held-out rows: each one's trust and familiarity, and whether its label came out right."""
     target, sampled = classifier.target, set(sample_of(held_out.rows, classifier.target))
     part_of = dict(zip(held_out.rows, held_out.groups % _PARTS, strict=True))
-    spelled, trust, is_right = [spellings(texts) for texts in texts_of(kept)], [], []
+    spelled, found = [spellings(texts) for texts in texts_of(kept)], []
     for part in sorted({part_of[row] for row in sampled}):
         places = [place for place, row in enumerate(held_out.rows) if part_of[row] == part and row in sampled]
         rows, scores = [held_out.rows[place] for place in places], np.nan_to_num(held_out.scores[places])
-        others = [place for place, row in enumerate(kept) if part_of.get(row) != part]
-        embeddings, decided = classifier.embeddings(texts_of(rows), review.parts), target.decide(scores)
-        without = review.with_only(others, spelled)
-        trust.append(without.trust(texts_of(rows), target.confidence(scores), target.indicators(decided), embeddings))
-        is_right.append(target.counts([row.label for row in rows], decided).is_right)
-    return np.concatenate(trust), np.concatenate(is_right)
+        without = review.with_only([place for place, row in enumerate(kept) if part_of.get(row) != part], spelled)
+        texts, counts = texts_of(rows), target.counts([row.label for row in rows], target.decide(scores))
+        trust = without.trust(texts, scores, classifier.embeddings(texts, review.parts), target)
+        found.append((trust, without.familiarity(texts), counts.is_right))
+    return [np.concatenate(column) for column in zip(*found, strict=True)]
 
 
 def _trust(classifier: Classifier, review: Review, rows: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
