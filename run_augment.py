@@ -19,6 +19,7 @@ from augcheck.data.corpus import Corpus, Example
 from augcheck.data.load import load_corpus
 from augcheck.errors import require
 from augcheck.io import store
+from augcheck.io.hub import check_hub_flags
 from augcheck.io.writing import check_writable, write_table
 from augcheck.nn.hardware import cpu_only, tune_process
 from augcheck.runs.selection import for_export
@@ -75,7 +76,7 @@ def main(args: AugmentArguments, data: DataArguments, options: MethodOptions) ->
 
 def check_flags(args: AugmentArguments, data: DataArguments, options: MethodOptions) -> None:
     require(args.preview >= 0, "--preview needs a number of rows.")
-    hub.check_flags(args.hub_dataset_id, args.push_to_hub, args.public)
+    check_hub_flags("dataset", args.hub_dataset_id, args.push_to_hub, args.public)
     store.require_output_folder(args.output_dir)
     if args.output_file:
         require(not args.preview, "--preview writes nothing. Leave it out, or leave out --output_file.")

@@ -2,6 +2,7 @@
 
   augcheck --train_file reviews.csv
   augcheck predict --model study/best/model --input_file new.csv --output_file labelled.csv
+  augcheck export --model study/best/model --output_dir exported
   augcheck --recipe paper --executor slurm
 
 The same command goes on from where it stopped, and with more time, seeds or methods runs only what is new.
@@ -9,6 +10,7 @@ The same command goes on from where it stopped, and with more time, seeds or met
 
 __lazy_modules__ = [
     "augcheck.nn.hardware",
+    "augcheck.serving.export",
     "augcheck.serving.predict",
     "augcheck.study.arguments",
     "augcheck.study.plan",
@@ -21,6 +23,7 @@ import sys
 
 from augcheck.errors import listing, require
 from augcheck.nn.hardware import tune_process
+from augcheck.serving.export import EXPORT_USAGE, ExportArguments, write_export
 from augcheck.serving.predict import USAGE, PredictArguments, label_file
 from augcheck.study.arguments import from_flags
 from augcheck.study.plan import load_corpora, plan_study
@@ -44,8 +47,13 @@ def predict() -> None:
     commands.call(label_file, [PredictArguments], sys.argv[2:], USAGE)
 
 
+def export() -> None:
+    commands.call(write_export, [ExportArguments], sys.argv[2:], EXPORT_USAGE)
+
+
 def cli() -> None:
-    commands.run_command(predict if sys.argv[1:2] == ["predict"] else study)
+    first_word = sys.argv[1] if len(sys.argv) > 1 else ""
+    commands.run_command({"predict": predict, "export": export}.get(first_word, study))
 
 
 if __name__ == "__main__":

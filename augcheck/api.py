@@ -1,9 +1,33 @@
 """augcheck from Python. Keyword options have the names of the commands' flags; mistakes raise `UserError`.
 
-The functions print nothing. Those that take rows give back what they were given: a `Dataset` or a `DataFrame`.
+The functions print nothing. Those that take a `Dataset` or a `DataFrame` give back the same type.
 """
 
-__lazy_modules__ = ["augcheck.study.run"]
+__lazy_modules__ = [
+    "augcheck.arms",
+    "augcheck.arms.arguments",
+    "augcheck.arms.engine",
+    "augcheck.arms.method",
+    "augcheck.arms.run",
+    "augcheck.data",
+    "augcheck.data.arguments",
+    "augcheck.data.corpus",
+    "augcheck.data.load",
+    "augcheck.io",
+    "augcheck.nn.hardware",
+    "augcheck.runs.selection",
+    "augcheck.serving.predict",
+    "augcheck.strength",
+    "augcheck.strength.arguments",
+    "augcheck.study",
+    "augcheck.study.result",
+    "augcheck.study.run",
+    "augcheck.terminal.console",
+    "augcheck.terminal.flags",
+    "datasets",
+    "pandas",
+    "pyarrow",
+]
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -28,10 +52,10 @@ from augcheck.data.load import from_tables
 from augcheck.errors import UserError, require, unknown
 from augcheck.io import tables
 from augcheck.learners.classifier import Classifier
-from augcheck.learners.saved import load_classifier
 from augcheck.nn.hardware import cpu_only
 from augcheck.runs.selection import for_export
-from augcheck.serving.predict import ADDED_COLUMNS, with_predictions
+from augcheck.serving.loading import open_classifier
+from augcheck.serving.predict import ADDED_COLUMNS, rows_with_texts, with_predictions
 from augcheck.strength import scoring
 from augcheck.strength.arguments import StrengthOptions
 from augcheck.study import arguments, plan
@@ -130,21 +154,29 @@ def run_study(
 
 
 def load(model: str | Path) -> Classifier:
-    """A saved classifier, such as `study/best/model`, with `predict`, `predict_proba` and `classes_`."""
-    with quiet():
-        return load_classifier(Path(model))
+    """A saved classifier, such as `study/best/model` or a Hub id. Several threads may call it at once.
+
+    It has `predict`, `predict_proba` and `classes_` as in scikit-learn, and `answers`.
+    """
+    return open_classifier(model)
 
 
 def predict(
-    model: str | Path, dataset: Rows, *, text_column: str | None = None, text_pair_column: str | None = None
-) -> Rows:
-    """`dataset` with the columns `prediction`, `confidence` and `needs_review`."""
+    model: str | Path | Classifier,
+    dataset: Rows | Sequence[str | Sequence[str]],
+    *,
+    text_column: str | None = None,
+    text_pair_column: str | None = None,
+) -> Rows | list[Any]:
+    """The labels of a list of texts. A table comes back with `prediction`, `confidence` and `needs_review`."""
+    classifier = model if isinstance(model, Classifier) else load(model)
+    if isinstance(dataset, list) or not isinstance(dataset, DataFrame | Dataset):  # a list spares their import
+        return classifier.predict(dataset)
     data = DataArguments(text_column=text_column, text_pair_column=text_pair_column)
     table = _table(dataset, "dataset")
     names = ADDED_COLUMNS
     require(not set(names) & table.columns.keys(), f"Rename the dataset's column {' or '.join(names)}.")
-    with quiet():
-        columns = with_predictions(table, load_classifier(Path(model)), data)
+    columns = with_predictions(table, rows_with_texts(table, classifier, data), classifier)
     if isinstance(dataset, DataFrame):
         return dataset.assign(**{name: columns[name] for name in names})
     for name in names:

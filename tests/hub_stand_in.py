@@ -1,4 +1,4 @@
-"""As much of the Hub's interface as pushing a dataset or fetching a model needs, for one repository, on loopback."""
+"""As much of the Hub's interface as pushing and fetching datasets and models need, for one repository, on loopback."""
 
 import base64
 import hashlib
@@ -81,11 +81,11 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/api/repos/create":
             exists = hub.private is not None
             hub.private = hub.private if exists else json.loads(body).get("visibility") == "private"
-            return self.reply({"url": f"{hub.url}/datasets/{REPO}"}, 409 if exists else 200)
+            kind = "datasets/" if json.loads(body).get("type") == "dataset" else ""
+            return self.reply({"url": f"{hub.url}/{kind}{REPO}"}, 409 if exists else 200)
         if "/preupload/" in path:
-            modes = {
-                f["path"]: "lfs" if f["path"].endswith(".parquet") else "regular" for f in json.loads(body)["files"]
-            }
+            paths = [file["path"] for file in json.loads(body)["files"]]
+            modes = {p: "lfs" if p.endswith((".parquet", ".safetensors")) else "regular" for p in paths}
             return self.reply(
                 {"files": [{"path": p, "uploadMode": m, "shouldIgnore": False} for p, m in modes.items()]}
             )

@@ -1,12 +1,15 @@
 """augcheck from Python."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from datasets import Dataset, DatasetDict
 from helpers import finish, reviews, start
+from serving import PAIRS, TEXTS, encoder_of, saved_blend
 
 from augcheck import api
 
@@ -52,3 +55,33 @@ def test_rows_that_are_handed_back_are_balanced_and_filtered(call, monkeypatch):
     skewed.to_csv("f.csv", index=False)
     call("run_augment", "--train_file", "f.csv", "--method", "swap:edit(filter=true)", "--output_file", "rows.csv")
     assert list(pd.read_csv("rows.csv")["label"][50:]) == ["pos"] * 30
+
+
+def test_a_loaded_classifier_takes_what_scikit_learns_take(tiny):
+    classifier = api.load(saved_blend({encoder_of(tiny("bert")): ["embedding"]}))
+    labels = classifier.predict(TEXTS)
+    assert set(labels) == {7, 10, 12} and labels == list(classifier.classes_[classifier.predict_proba(TEXTS).argmax(1)])
+    frame = pd.DataFrame({"id": 1, "text": TEXTS})
+    for texts in iter(TEXTS), np.array(TEXTS), frame["text"], frame, pd.DataFrame({"other": TEXTS}):
+        assert classifier.predict(texts) == labels
+    assert api.predict(classifier, TEXTS) == api.predict("model", tuple(TEXTS)) == labels
+    assert list(api.predict(classifier, frame[:30])["prediction"]) == labels[:30]
+    assert classifier.predict([]) == []
+    for texts in "a text", {"text": TEXTS}, [None], PAIRS, frame.rename(columns={"text": "other"}):
+        with pytest.raises(api.UserError):
+            classifier.predict(texts)
+
+
+def test_a_frames_pair_is_taken_by_the_names_of_its_columns():
+    classifier, frame = api.load(saved_blend({}, paired=True)), pd.DataFrame(PAIRS, columns=["first", "text"])
+    assert classifier.predict(frame[["text", "first"]]) == classifier.predict(PAIRS)
+    assert classifier.predict([pair[::-1] for pair in PAIRS]) != classifier.predict(PAIRS)
+
+
+@pytest.mark.parametrize("family", ["mpnet", "modernbert"])  # one for NumPy and one for torch
+def test_threads_get_the_answers_that_one_thread_gets(tiny, family, monkeypatch):
+    monkeypatch.setattr("augcheck.nn.encoding._CACHED_ROWS", 1)  # the tokens' cache is emptied at nearly every call
+    classifier = api.load(saved_blend({encoder_of(tiny(family)): ["layers", "embedding"]}))
+    batches = [TEXTS[start : start + 5] for start in range(30)] * 2
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(classifier.answers, batches)) == list(map(classifier.answers, batches))

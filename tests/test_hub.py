@@ -1,18 +1,21 @@
 """The real Hub client against a stand-in on loopback."""
 
 import io
+import json
 import socket
 import sys
 import threading
 from pathlib import Path
 
+import lxml.html
 import pyarrow.parquet as pq
 import pytest
 import yaml
 from datasets import load_from_disk
-from helpers import BERT_TINY, ROOT, finish, reviews, start, write_csv
+from helpers import BERT_TINY, ROOT, answer, finish, reviews, start, with_random_labels, write_csv
 from hub_stand_in import REPO, Hub
 from huggingface_hub import HfApi
+from markdown_it import MarkdownIt
 from transformers import AutoModel, AutoTokenizer
 
 from augcheck.io import offline
@@ -106,3 +109,57 @@ def test_what_the_hub_does_not_have_gets_one_line(hub, data):
     assert output.count("\n") == 1 and "Could not load the model no-such-model" in output
     output = run(hub, "run_augment.py", "--task", "mrpc", "--method", "copy", status=1)
     assert output.count("\n") == 1 and "--data_dir" in output
+
+
+STUDY = "--train_file", "f.csv", "--method", "none", "--push_to_hub", "--hub_model_id", REPO
+LABELS = {"pos": "<img src=x> | **good**", "neg": "[bad](http://x.test) <!-- /augcheck:card -->"}
+
+
+def test_a_classifier_goes_to_a_private_repository_with_its_card_and_comes_back(hub):
+    rows = [(text, LABELS[label]) for text, label in reviews(60)]
+    write_csv("f.csv", [("text", "label"), *rows])
+    hub.private = True  # with the files of an earlier classifier, and one of the owner's
+    earlier = {"kind": "a classifier", "settings": {}, "info": {}, "versions": {}, "format_version": 3}
+    hub.files = {"augcheck.json": json.dumps(earlier | {"files": ["reader7/a"]}).encode(), "reader7/a": b"", "own": b""}
+    assert f"Pushed to {REPO}" in run(hub, "augcheck/__main__.py", *STUDY, "--model", "tfidf", "--protect", "Secret")
+    model = Path("study/best/model")
+    saved = {file.relative_to(model).as_posix() for file in model.rglob("*") if file.is_file()}
+    assert hub.files.keys() == saved | {"own"} and hub.files["README.md"] == (model / "README.md").read_bytes()
+    assert json.loads(hub.files["augcheck.json"])["settings"] == {}
+    assert not any(b"guest" in content for content in hub.files.values())
+
+    Path("back.py").write_text(
+        f"from augcheck import api\nthere, here = api.load('{REPO}'), api.load('study/best/model')\n"
+        f"print(there.answers({[text for text, _ in rows]}) == here.answers({[text for text, _ in rows]}))"
+    )
+    assert run(hub, Path("back.py").resolve()) == "True\n"
+    del hub.files["augcheck.json"]
+    hub.commits += 1
+    output = run(hub, "augcheck/__main__.py", "export", "--model", REPO, status=1)
+    assert output.count("\n") == 1 and "no classifier that augcheck pushed" in output
+
+
+def test_the_card_has_the_scores_keeps_labels_as_text_and_goes_with_its_model(call):
+    write_csv("f.csv", [("text", "label"), *((text, LABELS[label]) for text, label in reviews(60))])
+    study, card = ("augcheck", *STUDY[:4], "--model", "tfidf"), Path("study/best/model/README.md")
+    call(*study)
+    card.write_text(card.read_text() + "\nMy own note.\n")
+    call(*study)
+    _, metadata, text = card.read_text().split("---\n", 2)
+    assert yaml.safe_load(metadata)["pipeline_tag"] == "text-classification"
+    assert f"**{answer()['f1']:.3f}**" in text and "guest" not in text
+    assert text.count("## Scores") == text.count("My own note.") == 1
+    page = lxml.html.fromstring(MarkdownIt("commonmark").enable("table").render(text))
+    assert {row[0].text_content() for row in page.findall(".//tbody/tr")} == set(LABELS.values())
+    assert not page.xpath("//img | //a")
+
+    write_csv("f.csv", [("text", "label"), *with_random_labels(reviews(60), seed=1)])
+    call(*study, "--overwrite")
+    assert not card.exists() and "My own note." in Path("study/previous/best/model/README.md").read_text()
+
+
+def test_flags_that_cannot_lead_to_a_push_are_refused_before_the_study(call):
+    call("augcheck", *STUDY[:5], fails="needs --hub_model_id OWNER/NAME")
+    call("augcheck", *STUDY[:4], *STUDY[5:], fails="go with --push_to_hub")
+    call("augcheck", *STUDY, "--hub_token", "made-up", fails="--hub_token does not apply")
+    call("augcheck", *STUDY[2:], "--tasks", "mrpc", "sick", fails="one task")

@@ -61,7 +61,7 @@ def test_character_runs_counted_word_by_word_equal_those_counted_row_by_row(text
 
     plain = FeatureHasher(2**22, input_type="string", alternate_sign=False).transform(map(runs_in, texts))
     plain.data = 1 + np.log(plain.data)
-    assert (tfidf.count_terms([(None, text) for text in texts])[:, 2**22 :] != plain).nnz == 0
+    assert (tfidf.count_matrix([(None, text) for text in texts])[:, 2**22 :] != plain).nnz == 0
 
 
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=12), st.sampled_from(["1-step", "2-step"]), st.integers(0, 9))
@@ -238,7 +238,7 @@ def test_korean_in_decomposed_form_gets_the_predictions_of_the_composed_form(cal
     model = api.load(saved_model(call, "--train_file", labelled_file("f.csv", rows), "--model", "tfidf"))
     texts = ["책 좋아요", "책 별로예요"]
     assert model.predict([unicodedata.normalize("NFD", text) for text in texts]) == ["좋아요", "별로예요"]
-    assert model.classes_ == ["별로예요", "좋아요"] and model.predict_proba([]).shape == (0, 2)
+    assert list(model.classes_) == ["별로예요", "좋아요"] and model.predict_proba([]).shape == (0, 2)
 
 
 def test_predict_counts_the_texts_that_go_past_the_window(call, tiny, data):

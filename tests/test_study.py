@@ -208,7 +208,7 @@ def test_the_papers_protocol_brings_its_control(call, tiny, data):
     assert "Methods: copy, aeda" in out and "25 runs" in out
     assert re.search(r"trains on 1[34]. rows, stops on .. and tests on ..\.", out)
     call(*flags, "--eval_steps", 5, fails="goes with --stopping patience")
-    call(*flags, "--push_to_hub", fails="hf upload")
+    call(*flags, "--push_to_hub", fails="--hub_model_id")
 
 
 def test_a_flag_of_trainers_does_what_it_says_and_leaves_the_protocol(call, tiny, data):

@@ -126,6 +126,12 @@ def _xlnet(folder):
     return tokenizer, tf.XLNetModel(config)
 
 
+def _xlm_roberta(folder):
+    pieces = _pieces(folder, "sentencepiece.bpe.model", bos_id=0, pad_id=1, eos_id=2, unk_id=3)
+    tokenizer = tf.XLMRobertaTokenizer(vocab=[*pieces, ("<mask>", 0.0)])
+    return tokenizer, tf.XLMRobertaModel(tf.XLMRobertaConfig(**_sizes(tokenizer, num_hidden_layers=6)))
+
+
 def _t5(folder):
     tokenizer = tf.T5Tokenizer(
         vocab=_pieces(folder, "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1), extra_ids=0
@@ -162,6 +168,7 @@ OTHER_FAMILIES = {
     "mpnet": _mpnet,
     "deberta": _deberta,
     "modernbert": _modernbert,
+    "xlm-roberta": _xlm_roberta,
     "xlnet": _xlnet,
     "t5": _t5,
     "llama": _llama,

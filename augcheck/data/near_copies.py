@@ -5,6 +5,8 @@ text of four or more. MinHash proposes the pairs to compare, so the time grows w
 The texts of a template, which differ only in its slots, are treated as near-copies too.
 """
 
+__lazy_modules__ = ["scipy", "scipy.sparse.csgraph"]
+
 import zlib
 from collections import Counter
 from collections.abc import Sequence

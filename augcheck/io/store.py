@@ -3,7 +3,7 @@
 Work in progress and locks have names that start with a dot, so `aug/*` matches finished folders only.
 """
 
-__lazy_modules__ = ["datasets"]
+__lazy_modules__ = ["datasets", "filelock", "importlib.metadata", "pyarrow"]
 
 import functools
 import hashlib
@@ -250,6 +250,12 @@ def own_files(folder: Path, manifest: Path | None = None) -> list[str]:
         names = [file.relative_to(folder).as_posix() for pattern in _FORMAT_1_FILES for file in folder.glob(pattern)]
     inside = [name for name in names if (folder / name).parent.resolve().is_relative_to(folder.resolve())]
     return [name for name in inside if (folder / name).is_file()]
+
+
+def adopt(folder: Path, name: str) -> None:
+    """Count a README that was written later among the folder's files, so that it goes when they are replaced."""
+    manifest = read(folder)
+    write_json(folder / MANIFEST, asdict(manifest) | {"files": sorted({*manifest.files, name})})
 
 
 def _require_room(folder: Path, files: list[str]) -> None:

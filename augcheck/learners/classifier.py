@@ -1,20 +1,24 @@
 """A trained classifier. A study scores it, `best/model` holds it, and `predict` and `api.load` use it."""
 
+import threading
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from augcheck.data.corpus import Columns
-from augcheck.data.target import Target
-from augcheck.errors import require
+from augcheck.errors import UserError, require
 from augcheck.learners.review import Review
 from augcheck.nn.encoding import Texts
+
+if TYPE_CHECKING:  # an export has a copy of this module, and none of these
+    from augcheck.data.corpus import Columns
+    from augcheck.data.target import Target
 
 EMBEDDING = "embedding"  # the view of a text that a sentence encoder was trained to give
 _ROWS_AT_ONCE = 2_000
@@ -36,6 +40,8 @@ class Answer(NamedTuple):
 class Classifier(ABC):
     review: Review | None = None
     columns: Columns | None = None  # of the file that it was trained on, if that is known
+    text_columns: Sequence[str] = ()  # those of them that it reads, in their order in a pair
+    lock: AbstractContextManager[Any] = threading.Lock()  # the libraries' settings are the whole process's
     learned_composed_texts = True  # those that releases before 0.3 saved learned their texts as they came
 
     def __init__(self, target: Target) -> None:
@@ -64,8 +70,8 @@ class Classifier(ABC):
         """How many of the texts go on past what the classifier reads."""
 
     @property
-    def classes_(self) -> list[Any]:
-        return self.target.values or self.target.names
+    def classes_(self) -> np.ndarray:
+        return np.array(self.target.values or self.target.names)
 
     def predict(self, texts: Iterable[str | Sequence[str]]) -> list[Any]:
         """The label of each text, or of each pair of texts."""
@@ -93,7 +99,8 @@ class Classifier(ABC):
         scores = np.empty((len(texts), len(target)), np.float32)
         for start in range(0, len(texts), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            scores[rows], embeddings = self.scores_and_embeddings(texts[rows], review.parts if review else ())
+            with self.lock:
+                scores[rows], embeddings = self.scores_and_embeddings(texts[rows], review.parts if review else ())
             if review:
                 trust[rows] = review.trust(texts[rows], scores[rows], embeddings, target)
         return scores, trust
@@ -105,8 +112,13 @@ class Classifier(ABC):
     def decision_function(self, texts: Iterable[str | Sequence[str]]) -> np.ndarray:
         return self.scores_and_trust(self._read(texts))[0]
 
-    def _read(self, texts: Iterable[str | Sequence[str]]) -> list[Texts]:
-        require(not isinstance(texts, str), "Give a list of texts, such as ['a text'].")
+    def _read(self, texts: Any) -> list[Texts]:
+        require(not isinstance(texts, str | Mapping), "Give a list of texts, such as ['a text'].")
+        if hasattr(texts, "iloc") and hasattr(texts, "columns"):  # going through a DataFrame would give their names
+            has_ours = self.text_columns and set(self.text_columns) <= set(texts.columns)
+            texts = np.asarray(texts[list(self.text_columns)] if has_ours else texts)
+        if isinstance(texts, np.ndarray) and texts.shape[1:] == (1,):
+            texts = texts[:, 0]
         given = [self._checked(text) for text in texts]
         return composed(given) if self.learned_composed_texts else given
 
@@ -114,11 +126,8 @@ class Classifier(ABC):
         is_pair = isinstance(text, list | tuple | np.ndarray) and len(text) == 2
         parts = list(text) if is_pair else [text]
         require(all(isinstance(part, str) for part in parts), f"{text!r:.60} is neither a text nor a pair of texts.")
-        if self.columns is not None:
-            trained_on = "single texts" if self.columns.first is None else "pairs of texts"
-            require(
-                is_pair == (self.columns.first is not None), f"This classifier takes {trained_on}, not {text!r:.60}."
-            )
+        if self.text_columns and len(self.text_columns) != len(parts):
+            raise UserError(f"This classifier takes {'single' if is_pair else 'pairs of'} texts, not {text!r:.60}.")
         return (parts[0], parts[1]) if is_pair else (None, parts[0])
 
 

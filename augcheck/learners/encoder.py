@@ -17,6 +17,7 @@ from sentence_transformers.sentence_transformer.modules import Dense, Transforme
 
 from augcheck.errors import require
 from augcheck.learners.classifier import LinearHead
+from augcheck.learners.views import LARGEST_HALF, pooled_layers
 from augcheck.nn.batching import by_length
 from augcheck.nn.budgets import inference_tokens
 from augcheck.nn.encoding import Texts, Tokenised, Tokeniser, ids_and_types
@@ -27,7 +28,6 @@ from augcheck.nn.shapes import BODY, config_of
 
 _LONGEST = 512
 _CPU_BATCH_TOKENS = 1024
-_POOLED_LAYERS = 4
 _E5 = re.compile(r"(?:^|[/-])e5-(?:small|base|large)(?:-v2)?/?$")  # their cards ask for a prefix; their files do not
 
 
@@ -98,7 +98,8 @@ class TransformerEncoder(Encoder):
         self.body.config.use_cache = False
         limit = window(self.tokenizer, self.body.config)
         require((max_length or 0) <= limit, f"{name} reads {limit} tokens at most. Lower --max_seq_length.")
-        self.max_length = max_length or min(limit, trained_length or limit, _LONGEST)
+        longest = _LONGEST if body_name == name else limit  # a saved encoder reads as far as it did in training
+        self.max_length = max_length or min(limit, trained_length or limit, longest)
         self._tokenise = Tokeniser(self.tokenizer, self.max_length)
         self.pools_all_layers = any(isinstance(module, WeightedLayerPooling) for module in model)
 
@@ -129,14 +130,14 @@ class TransformerEncoder(Encoder):
 
     def vectors(self, body: Any, rows: Sequence[Tokenised], with_layers: bool = False) -> dict[str, torch.Tensor]:
         depth = body.config.get_text_config().num_hidden_layers
-        pooled = sorted({round(depth * (i + 1) / _POOLED_LAYERS) for i in range(_POOLED_LAYERS)} - {0})
+        pooled = pooled_layers(depth)
         below = list(range(depth)) if self.pools_all_layers else pooled[:-1] if with_layers else []
         states = dict(zip([*below, depth], self.states(body, rows, below), strict=True))
         lengths = [len(row.ids) for row in rows]
         found = {"embedding": self._embedding(list(states.values()), lengths)}
         if with_layers:
-            # In half precision, which halves the cache. The first token of a decoder can exceed its range.
-            found["layers"] = torch.cat([_pool(states[layer], lengths) for layer in pooled], 1).clamp(-6e4, 6e4).half()
+            blocks = torch.cat([_pool(states[layer], lengths) for layer in pooled], 1)
+            found["layers"] = blocks.clamp(-LARGEST_HALF, LARGEST_HALF).half()  # which halves the cache
         return found
 
     def _embedding(self, layers: Sequence[torch.Tensor], lengths: list[int]) -> torch.Tensor:

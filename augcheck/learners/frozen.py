@@ -7,12 +7,13 @@ import numpy as np
 
 from augcheck.data.corpus import Example
 from augcheck.learners.cache import CACHE_DIR
-from augcheck.learners.classifier import LinearClassifier, Part
-from augcheck.learners.embeddings import DIFFERENCE, EMBEDDING, LAYERS, Embeddings
+from augcheck.learners.classifier import EMBEDDING, LinearClassifier, Part
+from augcheck.learners.embeddings import Embeddings
 from augcheck.learners.encoder import load_encoder
 from augcheck.learners.learner import Context, TrainingRows, texts_of
 from augcheck.learners.linear import fit_on_embeddings
 from augcheck.learners.spec import Kind, LearnerSpec
+from augcheck.learners.views import DIFFERENCE, LAYERS
 from augcheck.nn.encoding import Texts
 
 _LOADED: WeakValueDictionary[object, Embeddings] = WeakValueDictionary()  # learners on one encoder share it

@@ -16,7 +16,8 @@ from augcheck.data.corpus import Example
 from augcheck.data.target import Tags, Target
 from augcheck.io import store
 from augcheck.learners.learner import TrainingRows, texts_of
-from augcheck.learners.tfidf import TfidfLearner, words_of
+from augcheck.learners.terms import words_of
+from augcheck.learners.tfidf import TfidfLearner
 
 _MOST_ROWS = 1_000
 _FOLDS = 5

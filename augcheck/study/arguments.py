@@ -12,6 +12,7 @@ from augcheck.arms.arm import STRATEGIES
 from augcheck.data.arguments import DataArguments
 from augcheck.errors import UserError, brief, require, unknown
 from augcheck.evaluation.design import DEFAULT_MIN_GAIN
+from augcheck.io.hub import check_hub_flags
 from augcheck.learners.finetune.arguments import Hyperparameters, parse_trainer_flags, typed_trainer_flags
 from augcheck.runs.arguments import check_folds, check_fraction
 from augcheck.strength.arguments import StrengthOptions
@@ -59,6 +60,9 @@ class StudyArguments:
     slurm_args: str = flag("{}", 'submitit\'s Slurm parameters as JSON, such as {"partition": "gpu", "time": 600}.')
     latex: bool = flag(False, "Also write the report's tables as LaTeX.")
     pdf: bool = flag(False, "Also write its figures as PDF.")
+    push_to_hub: bool = flag(False, "Send the classifier and its card to --hub_model_id.")
+    hub_model_id: str | None = flag(None, "OWNER/NAME of the model repository.")
+    public: bool = flag(False, "Let everyone read the repository. Without this it is, and must be, private.")
 
     def check(self) -> None:
         for fraction in self.train_fraction:
@@ -70,6 +74,7 @@ class StudyArguments:
         require(0 <= self.min_gain <= 100, "--min_gain is a number of points from 0 to 100.")
         require(0 <= (self.review_rate or 0) < 1, "--review_rate is a share under 1, such as 0.05.")
         require(self.preview >= 0, "--preview needs a number of rows.")
+        check_hub_flags("model", self.hub_model_id, self.push_to_hub, self.public)
 
 
 CLASSES = StudyArguments, DataArguments, Hyperparameters, MethodOptions, StrengthOptions
@@ -120,6 +125,10 @@ def _over_recipe(given: dict[str, Any], trainer_flags: dict[str, Any]) -> Settin
         given, trainer_flags = recipe | given, typed_trainer_flags(rest, CLASSES) | trainer_flags
     require("seed" not in trainer_flags, "A study takes --seeds N, and runs the seeds 1 to N.")
     settings = Settings.of(given, trainer_flags, {})
+    if settings.study.push_to_hub:
+        require(settings.data.sources or len(settings.study.tasks) < 2, "--push_to_hub needs a study of one task.")
+        for name in trainer_flags:
+            require(not name.startswith("hub_"), f"--{name} does not apply. Use --public or `hf auth login`.")
     for part in settings.study, settings.hyper, settings.options, settings.strength:
         part.check()
     return settings

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from augcheck.errors import require
 from augcheck.evaluation.decision import Decision
 from augcheck.evaluation.runs import Evidence
 from augcheck.report import analysis, output, terminal
 from augcheck.report.advice import Continuation, counted
+from augcheck.report.card import write_card
 from augcheck.runs import failures
 from augcheck.runs.stored_best import LABEL_NEXT, BestFacts, read_best
+from augcheck.serving import hub
 from augcheck.study import best, scheduler
 from augcheck.study.budget import Budget
 from augcheck.study.choices import choices
@@ -48,6 +51,7 @@ class Execution:
             self._report(is_finished)
         failures.record(Path(self.study.settings.study.output_dir) / "results", self.finished.errors)
         self._show(is_finished)
+        self._publish()
         return self.result
 
     def _run_rounds(self) -> bool:
@@ -130,17 +134,33 @@ class Execution:
         report = self.result.report = analysis.analyse(evidence, self.study.design, continuation, facts)
         self.result.page = output.write(report, Path(args.output_dir) / "report", args.latex, args.pdf, ranked)
 
+    def _has_model_of(self, decision: Decision) -> bool:
+        """Whether the model on disk is the one that the decision recommends."""
+        if not decision.has_classifier:
+            return False
+        job = BestJob(self.study.tasks[decision.task], best.Recipe.of(decision))
+        return job == self._closed.get(job.name) and job.name not in self.finished.errors
+
     def _best_facts(self, evidence: Evidence) -> dict[str, BestFacts]:
         """Of each task whose model on disk is the one that its answer recommends."""
         found, design = {}, self.study.design
         for name, decision in self._decisions().items():
             task = self.study.tasks[name]
-            job = BestJob(task, best.Recipe.of(decision)) if decision.has_classifier else None
-            is_current = job and job == self._closed.get(job.name) and job.name not in self.finished.errors
-            if is_current and (facts := read_best(task.best_dir)):
+            if self._has_model_of(decision) and (facts := read_best(task.best_dir)):
                 offered = choices(task, decision, design, evidence, facts.costs) if decision.blend else []
                 found[name] = replace(facts, choices=offered)
         return found
+
+    def _publish(self) -> None:
+        """Give each recommended model its card, and push it if that was asked for."""
+        args, decisions = self.study.settings.study, self._decisions() if self.result.report else {}
+        current = [name for name, decision in decisions.items() if self._has_model_of(decision)]
+        for name in current:
+            write_card(self.result.models[name], decisions[name], self.study.tasks[name].corpus, args.hub_model_id)
+        if args.hub_model_id:
+            require(current, f"Nothing was pushed to {args.hub_model_id}, because the study has no classifier.")
+            hub.push(self.result.models[current[0]], args.hub_model_id, args.public)
+            say(f"Pushed to {args.hub_model_id}, which is {'public' if args.public else 'private'}.")
 
     def _report_so_far(self) -> None:
         self._report(is_finished=False)

@@ -1,6 +1,6 @@
 """Terminal output. Everything printed is plain text: brackets in a user's row are never markup."""
 
-__lazy_modules__ = ["datasets.utils", "transformers.utils"]
+__lazy_modules__ = ["datasets.utils", "rich.progress", "transformers.utils"]
 
 import logging
 import os

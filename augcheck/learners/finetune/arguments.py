@@ -28,7 +28,7 @@ _NEED_PATIENCE = ("eval_", "metric_for_best", "greater_is_better", "train_sampli
 _ALWAYS_DONE = ("do_train", "do_eval", "do_predict", "load_best_model_at_end")
 _NO_CHECKPOINTS = "Weights are kept in memory. A study saves best/model, and run_finetune.py has --save_model."
 _REFUSED = {
-    "push_to_hub": "Upload a study's best/model, or that of run_finetune.py --save_model, with `hf upload`.",
+    "push_to_hub": "The command augcheck has it. Upload the model of run_finetune.py --save_model with `hf upload`.",
     "resume_from_checkpoint": "A run keeps no checkpoints; an interrupted one starts again.",
     "save_strategy": _NO_CHECKPOINTS,
     "save_steps": _NO_CHECKPOINTS,
