@@ -55,7 +55,7 @@ def test_out_of_scope_rows_teach_the_threshold_are_scored_and_give_their_label(c
     tested = [*topics(150, seed=3, vocabulary=20), *STRANGERS[60:]]
     flags = "--blend", "--out_of_scope_label", "other", "--test_file", labelled_file("test.csv", tested)
     classifier = study(call, *flags, rows=ROWS + STRANGERS[:60])
-    assert classifier.classes_ == ["food", "sport", "travel"] and answer()["f1"] > 0.9
+    assert list(classifier.classes_) == ["food", "sport", "travel"] and answer()["f1"] > 0.9
 
     call("augcheck", "predict", "--input_file", "test.csv", "--output_file", "out.csv")
     rows, facts = read_csv("out.csv"), read_best(Path("study/best")).review

@@ -60,7 +60,7 @@ def test_after_the_file_has_changed_no_unchanged_text_is_embedded_or_augmented_a
     after = load_from_disk("study/aug/aeda")
     assert [(row["original_text"], row["label"]) for row in after] == rows
     assert before.items() < {row["original_text"]: row["text"] for row in after}.items()
-    assert api.load("study/previous/best/model").classes_ == ["neg", "pos"]
+    assert list(api.load("study/previous/best/model").classes_) == ["neg", "pos"]
 
 
 def test_a_function_that_sees_labels_makes_a_relabelled_rows_copy_anew(call):
