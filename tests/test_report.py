@@ -56,7 +56,7 @@ def test_all_formats_give_the_same_answer_without_torch():
         start(sys.executable, "-X", "importtime", ROOT / "run_correlate.py", "--scores_file", file, "--latex", "--pdf")
     )
     assert " torch\n" not in out
-    headline = re.search("<h2>(.*?)</h2>", page := Path("report/report.html").read_text())[1]
+    headline = re.findall('class="lead">(.*?)</p>', page := Path("report/report.html").read_text())[1]
     assert headline in out and headline in Path("report/report.md").read_text()
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "0.7110" in Path("report/tables.tex").read_text()

@@ -14,47 +14,52 @@ from augcheck.evaluation.decision import Decision, decide
 from augcheck.evaluation.design import BLEND, Design
 from augcheck.evaluation.label_errors import Suspect, likely_label_errors
 from augcheck.evaluation.runs import Evidence
-from augcheck.report import advice, tables
-from augcheck.report.correlations import Correlation, correlate
+from augcheck.report import advice, quality, steps, tables
+from augcheck.report.correlations import FEWEST_METHODS, Correlation, correlate
+from augcheck.report.quality import Quality
+from augcheck.report.steps import Continuation, Step
 from augcheck.runs.stored_best import BestFacts
 
 
 @dataclass
-class Section:
+class Answer:
     """What the report says about one task at one fraction."""
 
-    answer: advice.Answer
+    decision: Decision
+    classifier: str  # how good it is
+    classifier_details: list[str]
+    headline: str  # whether to augment
+    details: list[str]
+    steps: list[Step]  # what to do next
+    quality: Quality | None
     curve: Curve | None
     class_results: list[classes.ClassResult]
     suspects: list[Suspect]
+    facts: BestFacts | None  # where a study has saved this classifier
 
 
 @dataclass
 class Report:
     evidence: Evidence
     design: Design
-    sections: list[Section]
+    answers: list[Answer]
     comparisons: list[Comparison]
     correlations: list[Correlation]
     scores: dict[str, tables.Scores]
     table1: list[tables.Grid]
     table2: list[tables.Grid]
-    strength_tables: dict[str, tables.Grid]
     notes: list[str]  # gaps, failures and collapsed runs
     best: Mapping[str, BestFacts]  # by task, where a study has saved its recommended classifier
-
-    @property
-    def answers(self) -> list[advice.Answer]:
-        return [section.answer for section in self.sections]
 
 
 def analyse(
     evidence: Evidence,
     design: Design | None = None,
-    continuation: advice.Continuation | None = None,
+    continuation: Continuation | None = None,
     best: Mapping[str, BestFacts] | None = None,
 ) -> Report:
-    design, continuation = design or Design(), continuation or advice.Continuation()
+    """`best` is what a study knows of each task's saved classifier, which is that of its largest fraction."""
+    design, continuation = design or Design(), continuation or Continuation()
     decisions = decide(evidence.runs, design, evidence.fold_runs)
     comparisons = [comparison for decision in decisions for comparison in decision.comparisons]
     members = [member for decision in decisions for member in decision.members]
@@ -67,27 +72,23 @@ def analyse(
         for run in evidence.runs
         if run.flags
     ]
-    scored_tasks = sorted({strength.task for strength in evidence.strengths})
-    return Report(
-        evidence,
-        design,
-        [_section(decision, evidence, design, continuation) for decision in decisions],
-        comparisons,
-        correlations,
-        scores,
-        [grid for task, cells in scores.items() for grid in tables.table1(task, cells)],
-        tables.table2(correlations),
-        {task: tables.strength_table(task, evidence.strengths) for task in scored_tasks},
-        evidence.notes
-        + not_learned
-        + _gaps(comparisons, design)
-        + _strength_gaps(comparisons, evidence, design)
-        + sorted(collapsed),
-        best or {},
-    )
+    largest = {decision.task: decision for decision in decisions}
+    answers = []
+    for decision in decisions:
+        facts = (best or {}).get(decision.task) if decision is largest[decision.task] else None
+        answers.append(_answer(decision, evidence, design, continuation, facts))
+    # The paper's first table needs a grid of methods and seeds, and a race gives each method as few as it can.
+    in_a_grid = [] if design.is_race or not any(comparison.arms for comparison in comparisons) else comparisons
+    table1 = [grid for task, cells in tables.scores_by_task(in_a_grid).items() for grid in tables.table1(task, cells)]
+    table2 = tables.table2(correlations)
+    notes = evidence.notes + not_learned + _gaps(comparisons, design)
+    notes += _strength_gaps(comparisons, evidence, design, bool(table2)) + sorted(collapsed)
+    return Report(evidence, design, answers, comparisons, correlations, scores, table1, table2, notes)
 
 
-def _section(decision: Decision, evidence: Evidence, design: Design, continuation: advice.Continuation) -> Section:
+def _answer(
+    decision: Decision, evidence: Evidence, design: Design, continuation: Continuation, facts: BestFacts | None
+) -> Answer:
     leader, curve, suspects = decision.leader, None, []
     if decision.has_classifier:
         curve = learning_curve(decision.curve_learner, evidence.runs + evidence.curve_runs, mean_f1(leader.baseline))
@@ -95,7 +96,24 @@ def _section(decision: Decision, evidence: Evidence, design: Design, continuatio
         suspects = likely_label_errors(baseline)
         if decision.blend and baseline.is_on_a_test_file:
             suspects = likely_label_errors(decision.blend.in_folds) + suspects
-    return Section(advice.answer(decision, design, continuation, curve), curve, classes.class_results(leader), suspects)
+    measured, advised = quality.measure(decision), advice.advise(decision, design, continuation.is_finished)
+    to_do = [
+        *steps.to_sharpen(continuation, advised.seeds),
+        *steps.to_improve(decision, curve, suspects, facts),
+        *steps.to_use(decision, continuation.models.get(decision.task), facts),
+    ]
+    return Answer(
+        decision,
+        *quality.describe(decision, measured, facts),
+        advised.headline,
+        advised.details,
+        to_do,
+        measured,
+        curve,
+        classes.class_results(leader),
+        suspects,
+        facts,
+    )
 
 
 def _gaps(comparisons: Sequence[Comparison], design: Design) -> list[str]:
@@ -139,14 +157,19 @@ def _by_strategy(arms: Sequence[Arm], planned: Sequence[Arm]) -> str:
     return "; ".join(parts)
 
 
-def _strength_gaps(comparisons: Sequence[Comparison], evidence: Evidence, design: Design) -> list[str]:
+def _strength_gaps(
+    comparisons: Sequence[Comparison], evidence: Evidence, design: Design, is_correlated: bool
+) -> list[str]:
     scored = {(strength.task, strength.method) for strength in evidence.strengths}
     arms = [(c, result.arm) for c in comparisons for result in c.arms if not result.arm.is_control]
     ran = {(c.task, arm.method if c.model == BLEND else arm.method_label) for c, arm in arms}
     without_originals = FILE_PREFIX, LABEL_NAMES, PSEUDO_LABEL
     unscored = sorted((task, method) for task, method in ran - scored if not method.startswith(without_originals))
-    if unscored and scored:
-        return [f"No strength, so left out of Table 2: {listing([' '.join(key) for key in unscored], 30)}."]
-    if unscored and not design.learners:
-        return ["No Table 2: there are no strength scores. Run run_strength.py, or give --strength_file."]
-    return []
+    if is_correlated:
+        names = listing([" ".join(key) for key in unscored], 30)
+        return [f"Left out of the correlation, for want of a strength score: {names}."] if unscored else []
+    if design.learners or not ran:  # a study's user has not asked for one
+        return []
+    if scored:
+        return [f"No correlation: it needs {FEWEST_METHODS} methods that differ in strength and in F1."]
+    return ["No correlation: there are no strength scores. Run run_strength.py, or give --strength_file."]

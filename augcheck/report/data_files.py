@@ -9,9 +9,9 @@ from augcheck.evaluation.comparisons import ArmResult
 from augcheck.evaluation.label_errors import Suspect
 from augcheck.io import store
 from augcheck.io.cells import to_csv_cell
-from augcheck.report.advice import Answer
-from augcheck.report.analysis import Report
+from augcheck.report.analysis import Answer, Report
 from augcheck.report.imported import SCORE_COLUMNS
+from augcheck.runs.stored_best import ReviewFacts
 from augcheck.strength.arguments import METRICS
 from augcheck.terminal.console import printable
 
@@ -35,7 +35,7 @@ def score_rows(report: Report) -> list[list[Any]]:
 
 
 def answer_entry(answer: Answer) -> dict[str, Any]:
-    decision = answer.decision
+    decision, quality, facts = answer.decision, answer.quality, answer.facts
     gain = decision.winner.difference if decision.winner else None
     return {
         "task": decision.task,
@@ -51,6 +51,21 @@ def answer_entry(answer: Answer) -> dict[str, Any]:
         "gain_at_most": decision.gain_at_most,
         "methods_covered": decision.covered,
         "headline": answer.headline,
+        "metric": quality.target.metric if quality else None,
+        "macro_f1": quality.macro_f1 if quality else None,
+        "accuracy": quality.accuracy if quality else None,
+        "review": _review_entry(facts.review) if facts else None,
+        "previous": facts.previous._asdict() if facts and facts.previous else None,
+        "choices": [choice._asdict() for choice in facts.choices] if facts else [],
+        "label_next": facts.label_next if facts else 0,
+    }
+
+
+def _review_entry(review: ReviewFacts) -> dict[str, Any]:
+    return review.chosen._asdict() | {
+        "trades": [trade._asdict() for trade in review.trades],
+        "taught_by": review.taught_by,
+        "out_of_scope": review.on_test_file._asdict() if review.on_test_file else None,
     }
 
 
@@ -74,11 +89,11 @@ def write(report: Report, folder: Path) -> None:
         [*_ARM_COLUMNS, "seeds", "delta", "ci_low", "ci_high", "verdict", "gain_at_most"],
         ([c.task, c.model, c.fraction, *_verdict_cells(result)] for c in report.comparisons for result in c.arms),
     )
-    of_most_rows = {section.answer.decision.task: section for section in report.sections}
+    of_most_rows = {answer.decision.task: answer for answer in report.answers}
     _csv(
         folder / "label_errors.csv",
         ["task", *Suspect._fields],
-        ([task, *suspect] for task, section in of_most_rows.items() for suspect in section.suspects),
+        ([task, *suspect] for task, answer in of_most_rows.items() for suspect in answer.suspects),
     )
     estimates = [f"{name}{end}" for name in ("pearson", "spearman") for end in ("", "_low", "_high")]
     rows = []

@@ -14,15 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from augcheck.arms.arm import ONE_STEP, TWO_STEP
-from augcheck.evaluation.comparisons import Comparison, mean_f1, percent, sample
+from augcheck.evaluation.comparisons import Comparison, percent
 from augcheck.evaluation.curve import Curve
-from augcheck.evaluation.decision import Decision
-from augcheck.evaluation.design import Design
-from augcheck.evaluation.intervals import HELPS, HURTS, UNCLEAR, f1_interval
-from augcheck.report.advice import short_name
+from augcheck.evaluation.intervals import HELPS, HURTS, UNCLEAR
 from augcheck.report.analysis import Report
 from augcheck.report.correlations import POOLED, Correlation
-from augcheck.report.tables import seeds_text
+from augcheck.report.wording import arm_name, at_most, gain_range, outward, short_name
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
@@ -67,45 +64,26 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
-def _forest(comparison: Comparison, design: Design) -> Figure:
+def _forest(comparison: Comparison, bound: float | None) -> Figure:
     paired = comparison.paired()
-    has_two_strategies = len({result.arm.strategy for result, _ in paired}) > 1
-    figure, axes = _axes(0.95 + 0.19 * len(paired), 1.95 if has_two_strategies else 1.55, 0.85)
+    names = [_shortened(arm_name(result, comparison), 32) for result, _ in paired]
+    figure, axes = _axes(0.95 + 0.19 * len(paired), 0.2 + 0.068 * max(map(len, names)))
     axes.axvline(0, color=_INK, linewidth=0.8)
     for verdict, (marker, edge, face) in _VERDICTS.items():
         rows = {row: difference for row, (_, difference) in enumerate(paired) if difference.verdict == verdict}
         if rows:
-            ends = np.array([difference.interval or (difference.delta,) * 2 for difference in rows.values()]) * 100
+            ends = np.array([gain_range(difference) or (difference.delta,) * 2 for difference in rows.values()]) * 100
             axes.hlines(list(rows), ends[:, 0], ends[:, 1], color=edge)
             deltas = [difference.delta * 100 for difference in rows.values()]
             axes.plot(deltas, list(rows), marker, color=edge, markerfacecolor=face, markersize=5, label=verdict)
-    bounds = {row: bound * 100 for row, (result, _) in enumerate(paired) if (bound := result.gain_at_most) is not None}
-    if bounds:
-        axes.plot(list(bounds.values()), list(bounds), "|", color=_INK, markersize=7, label="gain at most")
-
-    beside: dict[str, Any] = {"va": "center", "transform": axes.get_yaxis_transform()}
-    for row, (result, _) in enumerate(paired):
-        name = _shortened(result.arm.method_label, 22)
-        axes.text(-0.03, row, f"{name}, {result.arm.strategy}" if has_two_strategies else name, ha="right", **beside)
-        axes.text(1.04, row, seeds_text(result, design), color=_GREY, **beside)
-    axes.text(1.04, len(paired) + 0.3, "seeds", color=_GREY, **beside)
+    if bound is not None:
+        label = f"the answer: at most {at_most(bound)}"
+        axes.axvline(100 * outward(0, max(bound, 0))[1], color=_BLUE, linestyle="--", linewidth=1, label=label)
+    for row, name in enumerate(names):
+        axes.text(-0.03, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
     axes.set(yticks=[], ylim=(len(paired) - 0.4, -0.6), xlabel="change in F1, points")
     axes.spines["left"].set_visible(False)
     _legend(figure)
-    return figure
-
-
-def _learners(decision: Decision) -> Figure:
-    shown = decision.ranked()
-    figure, axes = _axes(0.8 + 0.42 * len(shown), 0.15, 0.2)
-    for row, comparison in enumerate(shown):
-        f1, colour = mean_f1(comparison.baseline), _BLUE if comparison is decision.leader else _GREY
-        axes.hlines(row, *f1_interval(sample(comparison.baseline)) or (f1, f1), color=colour)
-        axes.plot(f1, row, "o", color=colour, markersize=5)
-        name = short_name(comparison.model)
-        axes.text(0, row - 0.2, f"{f1:.3f}  {_shortened(name, 56)}", transform=axes.get_yaxis_transform())
-    axes.set(yticks=[], ylim=(len(shown) - 0.6, -0.6), xlabel="F1 without augmentation, with its 95% interval")
-    axes.spines["left"].set_visible(False)
     return figure
 
 
@@ -137,27 +115,20 @@ def _scatter(correlations: Sequence[Correlation]) -> Figure:
     return figure
 
 
-def forest(comparison: Comparison, design: Design) -> Plot | None:
-    if not comparison.paired():
-        return None
-    return Plot(f"Change in F1: {comparison.title}", partial(_forest, comparison, design))
+def forest(comparison: Comparison, bound: float | None) -> Plot:
+    """`bound` is the headline's, if that is about this classifier."""
+    return Plot(f"What each method does to {short_name(comparison.model)}", partial(_forest, comparison, bound))
 
 
-def learners(decision: Decision) -> Plot | None:
-    if len(decision.ranked()) < 2:
-        return None
-    return Plot(f"The classifiers: {decision.title}", partial(_learners, decision))
-
-
-def learning_curve(comparison: Comparison, curve: Curve | None) -> Plot | None:
-    return Plot(f"Learning curve: {comparison.title}", partial(_curve, curve)) if curve else None
+def learning_curve(curve: Curve) -> Plot:
+    return Plot("F1 by the number of labelled rows", partial(_curve, curve))
 
 
 def scatters(report: Report) -> list[Plot]:
-    """For the recommended models only. Table 2 has the correlations of all."""
+    """For the recommended models only. The tables have the correlations of all."""
     recommended = {(answer.decision.task, answer.decision.leader.model) for answer in report.answers}
     groups = defaultdict(list)
     for c in report.correlations:
-        if c.fraction == POOLED and c.points and (c.task, c.model) in recommended:
-            groups[f"{c.metric} against gain: {c.task}, {c.model}"].append(c)
+        if c.fraction == POOLED and c.pearson and (c.task, c.model) in recommended:
+            groups[f"Similarity ({c.metric}) and gain: {c.task}, {short_name(c.model)}"].append(c)
     return [Plot(title, partial(_scatter, group)) for title, group in groups.items()]

@@ -6,33 +6,34 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from augcheck.arms.arm import BASELINE, NO_METHOD
+from augcheck.errors import listing
 from augcheck.evaluation.classes import ClassResult
-from augcheck.evaluation.comparisons import ArmResult, Comparison, mean_f1, method_order, percent
+from augcheck.evaluation.comparisons import Comparison, mean_f1, method_order, percent, sample
 from augcheck.evaluation.correlation import Estimate
 from augcheck.evaluation.decision import Decision
-from augcheck.evaluation.design import Design
-from augcheck.evaluation.intervals import HELPS, HURTS
+from augcheck.evaluation.intervals import HELPS, HURTS, f1_interval
 from augcheck.evaluation.label_errors import Suspect
 from augcheck.evaluation.runs import Strength
-from augcheck.report.advice import points, short_name
 from augcheck.report.correlations import POOLED, Correlation
+from augcheck.report.wording import arm_name, gain_range, of_100, outward, points, short_name
+from augcheck.runs.stored_best import Choice, ReviewFacts
 from augcheck.strength.arguments import METRICS
 
 _ARROWS = {HELPS: "▲", HURTS: "▼"}
 _MARKS = {
-    "▲": "The verdict is helps.",
-    "▼": "The verdict is hurts.",
+    "▲": "Clearly helps.",
+    "▼": "Clearly hurts.",
     "*": "Other seeds than the baseline's.",
     "‡": "No baseline was run.",
-    "†": "Includes a collapsed run.",
+    "†": "Includes a run in which the model learned nothing.",
 }
-_SUSPECTS_SHOWN, _SUSPECT_CHARACTERS = 20, 300
+_SUSPECTS_SHOWN, _SUSPECT_CHARACTERS = 30, 300
 MISSING = "–"
 
 
 class Cell(NamedTuple):
     text: str
-    stress: str = ""  # up or down, for a figure that is not noise; or text, for words that may wrap
+    stress: str = ""  # up or down, for a figure that is not noise; text or names, for words that may wrap
 
 
 @dataclass
@@ -94,7 +95,7 @@ def table1(task: str, cells: Scores) -> list[Grid]:
         marks = "".join(score.marks for score in own.values())
         note = " ".join(["Mean test F1 over seeds.", *(f"{m} {text}" for m, text in _MARKS.items() if m in marks)])
         header = ["method", *(f"{strategy} {percent(fraction)}" for fraction, strategy in columns)]
-        grids.append(Grid(f"Table 1: {task}, {model}", header, rows, note))
+        grids.append(Grid(f"F1 by method: {task}, {short_name(model)}", header, rows, note))
     return grids
 
 
@@ -116,11 +117,12 @@ def table2(correlations: Sequence[Correlation]) -> list[Grid]:
 
     pooled = [c for c in correlations if c.fraction == POOLED]
     note = (
-        "Positive: weaker augmentation did better. All fractions pooled; 95% intervals, not corrected for their number."
+        "A correlation runs from −1 to +1, and is positive if methods that change the texts less did better. All "
+        "training sizes count together. In brackets is each one's own 95% interval."
     )
     return [
         Grid(
-            f"Table 2: strength against change in F1, {model}",
+            f"Correlation of similarity with gain: {short_name(model)}",
             ["task", "strategy", "metric", "Pearson", "Spearman"],
             [
                 [Cell(c.task), Cell(c.strategy), Cell(c.metric), cell(c.pearson, c.reason), cell(c.spearman, MISSING)]
@@ -129,92 +131,106 @@ def table2(correlations: Sequence[Correlation]) -> list[Grid]:
             ],
             note,
         )
-        for model in sorted({c.model for c in pooled})
+        for model in sorted({c.model for c in pooled if c.pearson})
     ]
 
 
-def seeds_text(result: ArmResult, design: Design) -> str:
-    """How many seeds an arm has, and whether a race stopped running it because it cannot reach --min_gain."""
-    is_dropped = design.is_race and result.gain_at_most is not None and result.gain_at_most <= design.min_gain
-    return f"{result.difference.seeds if result.difference else 0}{', dropped' if is_dropped else ''}"
-
-
-def _points_or_missing(value: float | None) -> str:
-    return MISSING if value is None else points(value)
-
-
-def verdict_table(comparison: Comparison, design: Design) -> Grid:
+def verdict_table(comparison: Comparison) -> Grid:
     rows = []
     for result, difference in comparison.paired():
-        interval = " to ".join(map(points, difference.interval)) if difference.interval else MISSING
-        seeds = seeds_text(result, design)
-        cells = result.name, seeds, points(difference.delta), interval, _points_or_missing(result.gain_at_most)
-        rows.append([*map(Cell, cells), Cell(result.verdict, {HELPS: "up", HURTS: "down"}.get(result.verdict, ""))])
-    tried = max((difference.arms_tried for _, difference in comparison.paired()), default=0)
-    note = f"F1 points from the baseline. The 95% intervals hold for all {tried} arms at once."
-    return Grid(
-        f"Verdicts: {comparison.title}", ["arm", "seeds", "change", "interval", "at most", "verdict"], rows, note
+        ends = map(points, found) if (found := gain_range(difference)) else (MISSING, MISSING)
+        cells = arm_name(result, comparison), points(difference.delta), *ends
+        verdict = Cell(result.verdict, {HELPS: "up", HURTS: "down"}.get(result.verdict, ""))
+        rows.append([*map(Cell, cells), verdict, Cell(str(difference.seeds))])
+    tried = max(difference.arms_tried for _, difference in comparison.paired())
+    note = (
+        f"In points of F1, with 95% confidence. The lower ends allow for the luck of {tried} tries. "
+        "A seed is one repeat of the training. verdicts.csv has the two-sided intervals, which are wider."
     )
+    header = ["method", "change", "at least", "at most", "verdict", "seeds"]
+    return Grid(f"Gain of each method on {short_name(comparison.model)}", header, rows, note)
 
 
 def learner_table(decision: Decision) -> Grid:
-    if decision.blend:
-        return _member_table(decision, decision.blend.shares)
     rows = []
     for c in decision.ranked():
-        winner = c.winner()
-        advice = "did not learn" if c.failure else winner.name if winner else "none"
-        cells = f"{mean_f1(c.baseline):.3f}", str(len(c.arms)), _points_or_missing(c.gain_at_most), advice
-        rows.append([Cell(c.model, "text"), *map(Cell, cells)])
-    return Grid(f"Classifiers: {decision.title}", ["model", "F1", "arms", "gain at most", "helps"], rows)
+        interval = f1_interval(sample(c.baseline))
+        ends = "{:.2f} to {:.2f}".format(*outward(*interval, digits=2)) if interval else MISSING
+        if c.failure:
+            role = "did not learn"
+        elif c is decision.leader:
+            role = "recommended"
+        elif decision.blend and c.model in decision.blend.shares:
+            role = f"{decision.blend.shares[c.model]:.0%} of the vote"
+        else:
+            role = "not used"
+        rows.append([Cell(short_name(c.model), "names"), *map(Cell, (f"{mean_f1(c.baseline):.3f}", ends, role))])
+    note = (
+        "Without augmentation. Where ranges overlap, the order may be luck. So the answer's F1 may be a little lower."
+    )
+    if any(":" in c.model for c in decision.ranked()):
+        note += " Frozen and layers read a pretrained model as it is: its last layer, or several."
+    return Grid("Every model that was tried", ["model", "F1", "likely range", "role"], rows, note)
 
 
-def _member_table(decision: Decision, shares: dict[str, float]) -> Grid:
+def choice_table(choices: Sequence[Choice]) -> Grid:
     rows = []
-    for c in decision.ranked():
-        share = f"{shares[c.model]:.0%}" if c.model in shares else "" if c in decision.comparisons else "left out"
-        rows.append(
-            [Cell(short_name(c.model), "text"), Cell(f"{mean_f1(c.baseline):.3f}"), Cell(share), Cell(str(len(c.arms)))]
-        )
-    return Grid(f"Classifiers: {decision.title}", ["model", "F1", "share of the blend", "arms"], rows)
+    for own in choices:
+        cells = own.name, f"{own.f1:.3f}", f"{own.megabytes:,.0f} MB", f"{own.milliseconds:,.0f} ms"
+        rows.append([*map(Cell, cells), Cell(own.flags, "text")])
+    note = "The time is for one text alone, on the machine that ran the study. Add the flags to the study's command."
+    return Grid("Size and speed", ["classifier", "F1", "size", "time a text", "flags that train it"], rows, note)
 
 
-def class_table(comparison: Comparison, results: Sequence[ClassResult]) -> Grid:
-    winner = comparison.winner()
+def review_table(review: ReviewFacts) -> Grid:
+    rows = []
+    trades = {of_100(trade.answered): trade for trade in (*review.trades, review.chosen)}
+    for trade in sorted(trades.values(), reverse=True):
+        cells = f"{round(1 - trade.answered, 2):g}", f"{of_100(trade.answered)}%", f"{of_100(trade.right)}%"
+        is_chosen = trade == review.chosen
+        rows.append([Cell(text, "up" if is_chosen else "") for text in (*cells, "saved model" if is_chosen else "")])
+    note = "For texts like your rows. To choose another line, repeat the study's command with that --review_rate."
+    return Grid("Answers against mistakes", ["review rate", "texts answered", "right among those", ""], rows, note)
+
+
+def class_table(comparison: Comparison, results: Sequence[ClassResult], has_tags: bool) -> Grid:
+    winner, kind = comparison.winner(), "tag" if has_tags else "class"
     rows = []
     for result in results:
-        scores = [f"{f1:.3f}" for f1 in (result.f1, result.f1_with_winner) if f1 is not None]
-        rows.append(list(map(Cell, [result.name, f"{result.rows:,}", *scores, result.mistaken_for or MISSING])))
-    header = ["class", "rows", "F1", *([f"with {winner.name}"] if winner else []), "most often taken for"]
-    return Grid(f"Classes: {comparison.title}", header, rows, "Worst first. The F1 of a class with few rows is rough.")
+        scores = [f"{f1:.2f}" for f1 in (result.f1, result.f1_with_winner) if f1 is not None]
+        numbers = map(Cell, [f"{result.rows:,}", *scores])
+        rows.append([Cell(result.name, "names"), *numbers, Cell(result.mistaken_for or MISSING, "names")])
+    with_winner = [f"F1 with {arm_name(winner, comparison)}"] if winner else []
+    header = [kind, "rows", "F1", *with_winner, "most often taken for"]
+    return Grid(f"F1 of each {kind}, worst first", header, rows, f"The F1 of a {kind} with few rows is rough.")
 
 
-def suspect_table(decision: Decision, suspects: Sequence[Suspect]) -> Grid:
+def suspect_table(suspects: Sequence[Suspect]) -> Grid:
     rows = []
     for s in suspects[:_SUSPECTS_SHOWN]:
         where = f"line {s.line}" if s.line else f"{s.split} row {s.source_index}"
-        text = Cell(s.text[:_SUSPECT_CHARACTERS], "text")
-        rows.append([Cell(where), text, Cell(s.label), Cell(s.suggested_label), Cell(f"{s.score:.0%}")])
-    note = f"Surest first. label_errors.csv has all {len(suspects):,}."
-    return Grid(f"Likely label errors: {decision.title}", ["where", "text", "label", "likelier", "chance"], rows, note)
+        labels = (Cell(label or "no tag", "names") for label in (s.label, s.suggested_label))
+        rows.append([Cell(s.text[:_SUSPECT_CHARACTERS], "text"), *labels, Cell(f"{of_100(s.score)}%"), Cell(where)])
+    header = ["text", "your label", "likelier label", "chance that yours is wrong", "where"]
+    return Grid("Labels that may be wrong", header, rows, f"label_errors.csv has all {len(suspects):,}.")
 
 
 def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
-    own = sorted((s for s in strengths if s.task == task), key=lambda s: method_order(s.method))
-    metrics = [metric for metric in METRICS if any(metric in s.means for s in own)]
-    has_facts, rows = bool(own[0].facts), []
-    for s in own:
+    metrics = [metric for metric in METRICS if any(metric in s.means for s in strengths)]
+    rows = []
+    for s in strengths:
         cells = [s.method, *(f"{s.means[m]:.{1 if m == 'bleu' else 3}f}" if m in s.means else MISSING for m in metrics)]
         if facts := s.facts:
             shares = 1 - facts["unchanged"] / facts["rows"], facts.get("label_changes"), facts.get("new_words")
             cells += [MISSING if share is None else f"{share:.0%}" for share in shares]
             cells += [f"{facts['rows']:,}", f"{facts['scored']:,}", f"{facts['seconds']:.1f}"]
         rows.append(list(map(Cell, cells)))
-    header, note = ["method", *metrics], "Mean similarity to the original text. Lower is stronger."
-    if has_facts:
-        header += ["changed", "label lost", "new words", "rows", "scored", "seconds"]
+    header = ["method", *metrics]
+    note = f"The similarity of a copy to its original is measured by {listing(metrics)}. Lower means a stronger change."
+    if strengths[0].facts:
+        header += ["texts changed", "label lost", "new words", "copies", "copies measured", "seconds"]
         note += (
-            " A label is lost where TF-IDF, which never saw the row, gets it right and its copy wrong."
+            " A label is lost where a simple classifier gets the original right and its copy wrong."
             " New words are those that no row of the copy's class has."
         )
-    return Grid(f"Strength: {task}", header, rows, note)
+    return Grid(f"How much each method changed the texts: {task}", header, rows, note)

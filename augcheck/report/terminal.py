@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from augcheck.report.analysis import Report
-from augcheck.report.tables import Grid, learner_table
+from augcheck.report.tables import Grid
 from augcheck.terminal.console import console, printable, say
 
 _NOTES_SHOWN = 12
@@ -35,8 +35,15 @@ def show_answers(report: Report) -> None:
     if len(report.notes) > _NOTES_SHOWN:
         say(f"The report has {len(report.notes) - _NOTES_SHOWN} more such notes.")
     for answer in report.answers:
-        show_grid(learner_table(answer.decision))
-        console.print(f"\n{printable(answer.headline)}", style="bold")
-        say("\n".join(filter(None, [answer.classifier, " ".join(answer.details)])))
-        if answer.command:
-            say(f"  {answer.command}")
+        if len(report.answers) > 1:
+            console.print(f"\n{printable(answer.decision.title)}", style="bold underline")
+        for lead, details in (answer.classifier, answer.classifier_details), (answer.headline, answer.details):
+            console.print(f"\n{printable(lead)}", style="bold")
+            if details:
+                say("\n".join(details))
+        if answer.steps:
+            console.print("\nWhat to do next", style="bold")
+        for number, step in enumerate(answer.steps, 1):
+            say(f"{number}. {step.action} {step.reason}".strip())
+            if step.command:
+                say(f"     {step.command}")
