@@ -49,7 +49,6 @@ class Report:
     table1: list[tables.Grid]
     table2: list[tables.Grid]
     notes: list[str]  # gaps, failures and collapsed runs
-    best: Mapping[str, BestFacts]  # by task, where a study has saved its recommended classifier
 
 
 def analyse(

@@ -11,7 +11,7 @@ from augcheck.evaluation.decision import Decision
 from augcheck.io import store
 from augcheck.io.hub import CARD, with_section
 from augcheck.report import escaping
-from augcheck.report.advice import short_name
+from augcheck.report.wording import short_name
 
 _START = """---
 library_name: augcheck

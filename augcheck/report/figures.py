@@ -81,6 +81,9 @@ def _forest(comparison: Comparison, bound: float | None) -> Figure:
         axes.axvline(100 * outward(0, max(bound, 0))[1], color=_BLUE, linestyle="--", linewidth=1, label=label)
     for row, name in enumerate(names):
         axes.text(-0.03, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+    # With few seeds a line reaches far to the left. It may run off the edge, or the rest could not be read.
+    (left, right), least = axes.get_xlim(), min(0, 100 * paired[-1][1].delta)
+    axes.set_xlim(max(left, least - max(right - least, 2)), right)
     axes.set(yticks=[], ylim=(len(paired) - 0.4, -0.6), xlabel="change in F1, points")
     axes.spines["left"].set_visible(False)
     _legend(figure)

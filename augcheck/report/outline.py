@@ -105,8 +105,11 @@ def _review(answer: Answer) -> list[Part]:
 def _more_rows(answer: Answer) -> list[Part]:
     parts: list[Part] = []
     if answer.curve:
-        parts += ["The classifier was also trained on fewer rows. Carrying that trend on gives a rough guess."]
-        parts += [figures.learning_curve(answer.curve)]
+        parts.append(
+            "The classifier was also trained on fewer rows, and carrying that trend on gives a rough guess. Rows that "
+            "were held back for testing are not counted here."
+        )
+        parts.append(figures.learning_curve(answer.curve))
     if answer.facts and (previous := answer.facts.previous):
         parts.append(
             f"Since the previous classifier, F1 has changed by {points(previous.f1_now - previous.f1_then)} points, "
@@ -148,7 +151,7 @@ def _about_names(comparison: Comparison) -> list[str]:
 
 def _classifiers(answer: Answer) -> list[Part]:
     decision = answer.decision
-    if not decision.has_classifier:
+    if not decision.has_classifier or (answer.quality is None and len(decision.ranked()) < 2):  # the answer names it
         return []
     what = f"It is {short_name(decision.leader.model)}."
     if decision.blend and len(decision.blend.shares) > 1:

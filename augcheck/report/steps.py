@@ -86,6 +86,6 @@ def to_use(decision: Decision, folder: Path | None, facts: BestFacts | None) -> 
             size = f"{choice.megabytes:,.0f} MB in place of {facts.choices[0].megabytes:,.0f}"
             ship += f" A smaller classifier, of {size}, has an F1 of {choice.f1:.2f}."
     return [
-        Step("Label new texts.", use.strip(), f"augcheck predict --model {model} --input_file F --output_file G"),
+        Step("Classify new texts.", use.strip(), f"augcheck predict --model {model} --input_file F --output_file G"),
         Step("Put it into service.", ship, f"augcheck export --model {model} --output_dir exported"),
     ]

@@ -1,7 +1,6 @@
 """Run a study's rounds while there is time, and leave a report and a model."""
 
 import math
-import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +10,9 @@ from augcheck.errors import require
 from augcheck.evaluation.decision import Decision
 from augcheck.evaluation.runs import Evidence
 from augcheck.report import analysis, output, terminal
-from augcheck.report.advice import Continuation, counted
 from augcheck.report.card import write_card
+from augcheck.report.steps import Continuation
+from augcheck.report.wording import counted
 from augcheck.runs import failures
 from augcheck.runs.stored_best import LABEL_NEXT, BestFacts, read_best
 from augcheck.serving import hub
@@ -127,7 +127,7 @@ class Execution:
         return "{}:{:02}".format(*divmod(math.floor(self.budget.spent), 60))
 
     def _report(self, is_finished: bool) -> None:
-        args, continuation = self.study.settings.study, Continuation(is_finished, self.command)
+        args, continuation = self.study.settings.study, Continuation(is_finished, self.command, self.result.models)
         evidence, tasks = self.finished.evidence(), self.study.tasks
         facts = self._best_facts(evidence)
         ranked = next((tasks[name].best_dir / LABEL_NEXT for name, own in facts.items() if own.label_next), None)
@@ -177,6 +177,3 @@ class Execution:
         if not is_finished:
             say("The time is up.")
         say(f"Report: {self.result.page}")
-        for folder in self.result.models.values():
-            model = shlex.quote(str(folder))
-            say(f"To label new texts: augcheck predict --model {model} --input_file F --output_file G")

@@ -16,7 +16,10 @@ class StudyResult:
 
     def _lines(self) -> list[str]:
         answers = self.report.answers if self.report else []
-        lines = [" ".join([answer.headline, answer.classifier, *answer.details]) for answer in answers]
+        lines = []
+        for answer in answers:
+            lines += [" ".join([answer.classifier, *answer.classifier_details])]
+            lines += [" ".join([answer.headline, *answer.details]), *(" ".join(step).strip() for step in answer.steps)]
         lines += [f"Failed: {name}: {error}" for name, error in self.failures.items()]
         return [*lines, f"Report: {self.page}"] if self.page else lines or ["Nothing was run."]
 
