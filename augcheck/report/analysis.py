@@ -99,7 +99,7 @@ def _answer(
     to_do = [
         *steps.to_sharpen(continuation, advised.seeds),
         *steps.to_improve(decision, curve, suspects, facts),
-        *steps.to_use(decision, continuation.models.get(decision.task), facts),
+        *steps.to_use(decision, continuation.models.get(decision.task), facts, quality.has_tags(measured)),
     ]
     return Answer(
         decision,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from augcheck.arms.arm import TWO_STEP
 from augcheck.evaluation.comparisons import Comparison, method_order
 from augcheck.evaluation.runs import Strength
-from augcheck.report import figures, tables
+from augcheck.report import figures, quality, tables
 from augcheck.report.analysis import Answer, Report
 from augcheck.report.figures import Plot
 from augcheck.report.tables import Grid
@@ -44,6 +44,7 @@ def _chapters(candidates: dict[str, list[Part]]) -> list[Chapter]:
 def of_answer(answer: Answer, report: Report) -> list[Chapter]:
     chapters = _chapters(
         {
+            "Against the previous classifier": _against_previous(answer),
             "Where it goes wrong": _mistakes(answer),
             "Texts that need review": _review(answer),
             "What more rows would gain": _more_rows(answer),
@@ -74,8 +75,18 @@ def _first_rows(grid: Grid, others: str) -> list[Part]:
     return [replace(grid, rows=grid.rows[:_ROWS_IN_VIEW]), Folded(f"{len(rest.rows):,} more {others}", [rest])]
 
 
+def _against_previous(answer: Answer) -> list[Part]:
+    if answer.facts is None or (previous := answer.facts.previous) is None:
+        return []
+    return [
+        f"F1 has changed by {points(previous.f1_now - previous.f1_then)} points, and very likely by between "
+        f"{points(previous.low)} and {points(previous.high)}. Both were scored on the same {previous.rows:,} rows, by "
+        "models that had not trained on them. Do not compare the two reports' own scores: those are for different rows."
+    ]
+
+
 def _mistakes(answer: Answer) -> list[Part]:
-    has_tags = bool(answer.quality and answer.quality.target.is_multi_label)
+    has_tags = quality.has_tags(answer.quality)
     by_class = tables.class_table(answer.decision.leader, answer.class_results, has_tags)
     suspects = tables.suspect_table(answer.suspects)
     return _first_rows(by_class, "tags" if has_tags else "classes") + _first_rows(suspects, "rows")
@@ -103,20 +114,13 @@ def _review(answer: Answer) -> list[Part]:
 
 
 def _more_rows(answer: Answer) -> list[Part]:
-    parts: list[Part] = []
-    if answer.curve:
-        parts.append(
-            "The classifier was also trained on fewer rows, and carrying that trend on gives a rough guess. Rows that "
-            "were held back for testing are not counted here."
-        )
-        parts.append(figures.learning_curve(answer.curve))
-    if answer.facts and (previous := answer.facts.previous):
-        parts.append(
-            f"Since the previous classifier, F1 has changed by {points(previous.f1_now - previous.f1_then)} points, "
-            f"and very likely by between {points(previous.low)} and {points(previous.high)}. Both were scored on the "
-            f"same {previous.rows:,} rows, by models that had not trained on them."
-        )
-    return parts
+    if answer.curve is None:
+        return []
+    return [
+        "The classifier was also trained on fewer rows, and carrying that trend on gives a rough guess. Rows that were "
+        "held back for testing are not counted here.",
+        figures.learning_curve(answer.curve),
+    ]
 
 
 def _gains(answer: Answer) -> list[Part]:
@@ -153,7 +157,7 @@ def _classifiers(answer: Answer) -> list[Part]:
     decision = answer.decision
     if not decision.has_classifier or (answer.quality is None and len(decision.ranked()) < 2):  # the answer names it
         return []
-    what = f"It is {short_name(decision.leader.model)}."
+    what = f"It is the model {short_name(decision.leader.model)}."
     if decision.blend and len(decision.blend.shares) > 1:
         what = f"It is a blend, in which {len(decision.blend.shares)} models vote on each text."
     elif decision.blend:

@@ -27,6 +27,10 @@ class Quality:
     commonest: tuple[str, float]  # class, and the share of rows that have it
 
 
+def has_tags(quality: Quality | None) -> bool:
+    return quality is not None and quality.target.is_multi_label
+
+
 def measure(decision: Decision) -> Quality | None:
     """None without a classifier, and for scores that came without predictions."""
     runs = decision.winner.runs if decision.winner else decision.leader.baseline

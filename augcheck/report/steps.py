@@ -47,7 +47,7 @@ def to_improve(
     steps = []
     if suspects:
         action = f"Check {counted(len(suspects), 'label')} that may be wrong."
-        steps.append(Step(action, "They are listed in report/label_errors.csv."))
+        steps.append(Step(action, "See label_errors.csv, beside the report."))
     which = f" Start at the top of report/{LABEL_NEXT}." if facts and facts.label_next else ""
     if curve and curve.gain_from_doubling() < _WORTH_LABELLING:
         steps.append(Step("More rows can wait.", f"Labelling twice as many rows would gain little.{which}"))
@@ -70,7 +70,7 @@ def _worth_of_rows(curve: Curve, decision: Decision) -> str:
     return sentence
 
 
-def to_use(decision: Decision, folder: Path | None, facts: BestFacts | None) -> list[Step]:
+def to_use(decision: Decision, folder: Path | None, facts: BestFacts | None, has_tags: bool) -> list[Step]:
     if folder is None or facts is None:
         return []
     model, trade = shlex.quote(str(folder)), facts.review.chosen
@@ -78,7 +78,7 @@ def to_use(decision: Decision, folder: Path | None, facts: BestFacts | None) -> 
     if trade.answered < 1:
         use += (
             f" It marks about {of_100(1 - trade.answered)} of 100 texts like yours for a person to review, and gets "
-            f"{of_100(trade.right)}% of the others right."
+            f"{of_100(trade.right)}% of the others {'exactly right' if has_tags else 'right'}."
         )
     ship = "An export runs without augcheck and torch."
     for choice in facts.choices:

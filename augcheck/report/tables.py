@@ -165,9 +165,7 @@ def learner_table(decision: Decision) -> Grid:
         else:
             role = "not used"
         rows.append([Cell(short_name(c.model), "names"), *map(Cell, (f"{mean_f1(c.baseline):.3f}", ends, role))])
-    note = (
-        "Without augmentation. Where ranges overlap, the order may be luck. So the answer's F1 may be a little lower."
-    )
+    note = "Without augmentation. Where ranges overlap, the order may be luck."
     if any(":" in c.model for c in decision.ranked()):
         note += " Frozen and layers read a pretrained model as it is: its last layer, or several."
     return Grid("Every model that was tried", ["model", "F1", "likely range", "role"], rows, note)
@@ -189,8 +187,8 @@ def review_table(review: ReviewFacts) -> Grid:
         cells = f"{round(1 - trade.answered, 2):g}", f"{of_100(trade.answered)}%", f"{of_100(trade.right)}%"
         is_chosen = trade == review.chosen
         rows.append([Cell(text, "up" if is_chosen else "") for text in (*cells, "saved model" if is_chosen else "")])
-    note = "For texts like your rows. To choose another line, repeat the study's command with that --review_rate."
-    return Grid("Answers against mistakes", ["review rate", "texts answered", "right among those", ""], rows, note)
+    note = "Right counts among the answered texts. To choose another line, repeat the study with that --review_rate."
+    return Grid("Answers against mistakes", ["review rate", "texts answered", "exactly right", ""], rows, note)
 
 
 def class_table(comparison: Comparison, results: Sequence[ClassResult], has_tags: bool) -> Grid:
@@ -211,8 +209,9 @@ def suspect_table(suspects: Sequence[Suspect]) -> Grid:
         where = f"line {s.line}" if s.line else f"{s.split} row {s.source_index}"
         labels = (Cell(label or "no tag", "names") for label in (s.label, s.suggested_label))
         rows.append([Cell(s.text[:_SUSPECT_CHARACTERS], "text"), *labels, Cell(f"{of_100(s.score)}%"), Cell(where)])
-    header = ["text", "your label", "likelier label", "chance that yours is wrong", "where"]
-    return Grid("Labels that may be wrong", header, rows, f"label_errors.csv has all {len(suspects):,}.")
+    header = ["text", "your label", "likelier label", "chance", "where"]
+    note = "The chance is that of your label being wrong. label_errors.csv has the whole list."
+    return Grid("Labels that may be wrong", header, rows, note)
 
 
 def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
@@ -233,4 +232,4 @@ def strength_table(task: str, strengths: Sequence[Strength]) -> Grid:
             " A label is lost where a simple classifier gets the original right and its copy wrong."
             " New words are those that no row of the copy's class has."
         )
-    return Grid(f"How much each method changed the texts: {task}", header, rows, note)
+    return Grid(f"Copies of {task}", header, rows, note)

@@ -35,8 +35,11 @@ def short_name(model: str) -> str:
     """Without the owners of its models, as in `frozen e5-small-v2`."""
     if model == BLEND:
         return "the blend"
+    model, bracket, settings = model.partition(" [")
     kind, colon, names = model.rpartition(":")
-    return f"{kind} " * bool(colon) + "+".join(name.rpartition("/")[2] for name in names.split("+"))
+    return (
+        f"{kind} " * bool(colon) + "+".join(name.rpartition("/")[2] for name in names.split("+")) + bracket + settings
+    )
 
 
 def arm_name(result: ArmResult, comparison: Comparison) -> str:
