@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 from helpers import logits, reviews
+from safetensors.torch import load_file
 from tiny_models import CLASSIFIER_FAMILIES, PACKED_FAMILIES
-from transformers import AutoModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.pytorch_utils import Conv1D
 
 from augcheck.data.corpus import Example
 from augcheck.data.target import Target
-from augcheck.learners.finetune import fast, pretrained
+from augcheck.learners.finetune import fast, optimiser, pretrained
 from augcheck.learners.finetune.batches import Collator, Route
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
 from augcheck.learners.learner import texts_of
@@ -188,37 +190,69 @@ def test_dropout_keeps_its_rate_mean_and_independence(dtype):
     assert torch.equal(dropout(x, 0.1), first)
 
 
+def without_dropout(folder):
+    config = AutoConfig.from_pretrained(folder)
+    config.update({key: 0.0 for key in config.to_dict() if key.endswith(("dropout", "dropout_prob", "pdrop"))})
+    AutoModel.from_pretrained(folder, config=config).save_pretrained("model")
+    AutoTokenizer.from_pretrained(folder).save_pretrained("model")
+    return "model"
+
+
+def saved_weights(result):
+    return load_file(result.out.split()[-1] + "/model/model.safetensors")
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", ["bert", "deberta", "gpt2", "xlnet", "llama"])
 def test_whole_runs_agree_with_weight_decay_and_batches_in_parts(call, tiny, data, family, device, monkeypatch):
-    from safetensors.torch import load_file
-    from transformers import AutoConfig, AutoTokenizer
-
-    config = AutoConfig.from_pretrained(tiny(family))
-    config.update({key: 0.0 for key in config.to_dict() if key.endswith(("dropout", "dropout_prob", "pdrop"))})
-    AutoModel.from_pretrained(tiny(family), config=config).save_pretrained("model")
-    AutoTokenizer.from_pretrained(tiny(family)).save_pretrained("model")
-    flags = (
-        *data,
-        "--model",
-        "model",
-        "--num_train_epochs",
-        2,
-        "--weight_decay",
-        5,
-        "--precision",
-        "fp32",
-        "--save_model",
-    )
+    flags = *data, "--model", without_dropout(tiny(family)), "--num_train_epochs", 2, "--weight_decay", 5
+    flags += "--precision", "fp32", "--save_model", "--use_cpu", device == "cpu"
     flags += "--adam_epsilon", 1e-4  # or Adam would blow rounding errors up to full steps
-    flags += "--use_cpu", device == "cpu"
     plain = call("run_finetune", *flags, "--output_dir", "plain", "--plain")
     monkeypatch.setattr(pretrained, "training_tokens", lambda model, device: 150)
     quick = call("run_finetune", *flags, "--output_dir", "quick")
     assert "plain path" in plain.out and "fast path" in quick.out
     np.testing.assert_allclose(*logits("quick").values(), *logits("plain").values(), atol=1e-4)
-    weights = [load_file(result.out.split()[-1] + "/model/model.safetensors") for result in (quick, plain)]
-    torch.testing.assert_close(*weights, atol=1e-5, rtol=0)
+    torch.testing.assert_close(saved_weights(quick), saved_weights(plain), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("family", PACKED_FAMILIES)
+def test_in_bf16_steps_too_small_for_bf16_move_every_weight_as_on_the_plain_path(call, tiny, data, family, monkeypatch):
+    """With so large an epsilon a step follows the gradient's size, so that wrong clipping would show."""
+    flags = *data, "--model", without_dropout(tiny(family)), "--num_train_epochs", 1, "--seed", 1, "--save_model"
+    flags += "--learning_rate", 1e-2, "--adam_epsilon", 0.1, "--max_grad_norm", 0.05, "--use_cpu"
+    flags += "--per_device_train_batch_size", 16, "--gradient_accumulation_steps", 2
+    start = PretrainedClassifier("model", Target(["neg", "pos"]), None).new_model(1, True).state_dict()
+    plain = saved_weights(call("run_finetune", *flags, "--precision", "fp32", "--plain"))
+    monkeypatch.setattr(pretrained, "training_tokens", lambda model, device: 150)
+    quick = saved_weights(call("run_finetune", *flags, "--precision", "bf16"))
+    assert quick.keys() == plain.keys()
+    for name in (name for name in plain if plain[name].dim() == 2):
+        assert (quick[name] - plain[name]).norm() <= 0.25 * (plain[name] - start[name]).norm(), name
+
+
+@pytest.mark.parametrize("max_norm", [0.1, float("inf")])
+def test_working_copies_give_the_steps_of_autocast_with_torchs_clipping_and_adamw(max_norm):
+    torch.manual_seed(0)
+    stock = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.GELU(), Conv1D(4, 16), torch.nn.LayerNorm(4))
+    ours, start, batches = copy.deepcopy(stock), copy.deepcopy(stock.state_dict()), torch.randn(5, 32, 8)
+    options = {"lr": 1e-2, "eps": 0.1, "betas": (0.8, 0.9), "weight_decay": 0.1}
+
+    def fit(model, adamw, clip):
+        for batch in batches:
+            with torch.autocast("cpu"):
+                (model(batch) - batch[:, :4]).square().mean().backward()
+            clip(model.parameters(), max_norm)
+            adamw.step()
+            model.zero_grad()
+
+    fit(stock, torch.optim.AdamW(stock.parameters(), **options), torch.nn.utils.clip_grad_norm_)
+    with optimiser.working_copies(ours) as masters:
+        adamw = optimiser.ClippedAdamW(ours.parameters(), masters, **options)
+        fit(ours, adamw, adamw.clip)
+    assert len(masters) == 2 and ours.state_dict().keys() == start.keys()
+    for name, weight in stock.state_dict().items():
+        assert (ours.state_dict()[name] - weight).norm() < 0.02 * (weight - start[name]).norm(), name
 
 
 def test_gpt2_reads_the_end_of_a_pair_whatever_is_beside_it(tiny):

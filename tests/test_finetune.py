@@ -16,7 +16,7 @@ from transformers import AutoModelForSequenceClassification, Trainer, TrainerCal
 from augcheck.data.corpus import Example
 from augcheck.data.target import Target
 from augcheck.errors import UserError
-from augcheck.learners.finetune import lengths, patience
+from augcheck.learners.finetune import lengths, patience, pretrained, train
 from augcheck.learners.finetune.arguments import trainer_defaults
 from augcheck.learners.finetune.batches import Collator, Route, labelled
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
@@ -202,6 +202,27 @@ def test_accumulation_does_not_double_the_gradient(tiny):
         for size in (8, 4)
     )
     assert (halves["loss"], halves["grad_norm"]) == pytest.approx((whole["loss"], whole["grad_norm"]), rel=1e-4)
+
+
+def test_loss_scaling_as_on_a_v100_changes_no_step(call, tiny, data, monkeypatch):
+    """accelerate scales only on a GPU, so here it is handed a scaler, and gets Trainer's optimiser as a GPU does."""
+    scaler = torch.amp.GradScaler("cpu")
+
+    class Scaled(PartsTrainer):
+        def __init__(self, *args, **options):
+            super().__init__(*args, **options)
+            self.accelerator.scaler = scaler
+            self.accelerator.unscale_gradients = lambda: scaler.unscale_(self.optimizer.optimizer)
+
+    monkeypatch.setattr(pretrained, "training_tokens", lambda model, device: 150)
+    flags = "run_finetune", *data, "--model", tiny("bert"), "--num_train_epochs", 2, "--precision", "fp32", "--use_cpu"
+    flags += "--adam_epsilon", 0.1, "--learning_rate", 0.1  # so that a step follows the gradient's size
+    call(*flags, "--output_dir", "unscaled")
+    monkeypatch.setattr(train, "PartsTrainer", Scaled)
+    monkeypatch.setattr(train, "is_adamw", lambda flags: False)
+    call(*flags, "--output_dir", "scaled")
+    assert scaler.get_scale() == 256
+    np.testing.assert_allclose(*logits("scaled").values(), *logits("unscaled").values(), atol=1e-4)
 
 
 def test_collapsed_runs_are_flagged(call, tiny, data):

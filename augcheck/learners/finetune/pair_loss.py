@@ -29,7 +29,7 @@ class PairModel(torch.nn.Module):
         smoothing: float,
     ) -> None:
         super().__init__()
-        self.body, self._encoder, self._target, self._smoothing = body, encoder, target, smoothing
+        self.base_model, self._encoder, self._target, self._smoothing = body, encoder, target, smoothing
         self._weight, self._bias, self._class_weights = (
             torch.tensor(array, dtype=torch.float32, device=body.device)
             for array in (head.weight, head.bias, class_weights)
@@ -39,8 +39,10 @@ class PairModel(torch.nn.Module):
         return super().train(False)
 
     def _vectors(self, part: Part) -> torch.Tensor:
-        with torch.autocast(self.body.device.type, enabled=False):  # the encoder chooses what runs in half precision
-            return self._encoder.vectors(self.body, part.rows)["embedding"]
+        with torch.autocast(
+            self.base_model.device.type, enabled=False
+        ):  # the encoder chooses what runs in half precision
+            return self._encoder.vectors(self.base_model, part.rows)["embedding"]
 
     @torch.no_grad()
     def begin_batch(self, parts: Sequence[Part], labels: torch.Tensor) -> None:

@@ -10,6 +10,7 @@ from augcheck.data.corpus import Example
 from augcheck.evaluation.scores import scores
 from augcheck.learners.finetune import fast, lengths, seen_rows, tracking
 from augcheck.learners.finetune.batches import Route, Row, labelled
+from augcheck.learners.finetune.optimiser import is_adamw
 from augcheck.learners.finetune.pretrained import PretrainedClassifier, StockClassifier
 from augcheck.learners.finetune.stopping import StopAtBest
 from augcheck.learners.finetune.train import Stage, train
@@ -52,7 +53,7 @@ class PatienceLearner:
             log_dir = context.results_dir / "logs" / (name if is_last else f"{name}-step{number}")
             with ExitStack() as stack:
                 stack.enter_context(fast.installed(model, route))
-                if route is not Route.PLAIN and seen_rows.applies(model, spec.trainer_flags.get("optim")):
+                if route is not Route.PLAIN and is_adamw(spec.trainer_flags) and seen_rows.applies(model):
                     seen = {token for row in stage.rows for token in row["input_ids"]}
                     stack.enter_context(seen_rows.seen_rows_only(model, {*seen, *pretrained.tokenizer.all_special_ids}))
                 train(model, stage, classifier.collator, spec, seed, log_dir)

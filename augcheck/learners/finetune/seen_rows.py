@@ -32,9 +32,9 @@ class _SeenRows(torch.nn.Module):
         return torch.where(slots[..., None] >= 0, self.weight[slots], self.rest[ids] * self.weight[-1])
 
 
-def applies(model: Any, optimiser: str | None) -> bool:
-    """Tell whether the optimiser is AdamW, and the table an ordinary one that nothing else shares."""
-    if optimiser not in (None, "adamw_torch", "adamw_torch_fused") or model.config.is_encoder_decoder:
+def applies(model: Any) -> bool:
+    """Tell whether the table is an ordinary one that nothing else shares."""
+    if model.config.is_encoder_decoder:
         return False
     try:
         return type(model.get_input_embeddings()) is torch.nn.Embedding

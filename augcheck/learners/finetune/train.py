@@ -2,7 +2,8 @@
 
 import gc
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from transformers import TrainerCallback, TrainingArguments
 
 from augcheck.errors import UserError, brief
 from augcheck.learners.finetune import tracking
-from augcheck.learners.finetune.batches import Collator, Row
+from augcheck.learners.finetune.batches import Collator, Route, Row
+from augcheck.learners.finetune.optimiser import is_adamw, working_copies
 from augcheck.learners.finetune.trainer import PartsTrainer
 from augcheck.learners.spec import LearnerSpec
 from augcheck.nn import private
 from augcheck.nn.attention import without_cudnn_attention
+from augcheck.nn.families import has_walk
 from augcheck.terminal.console import progress
 
 _FIRST_LOSS_SCALE = 2.0**8  # of fp16. The usual one overflows, and in a short run every skipped step counts
@@ -62,7 +65,8 @@ def train(model: Any, stage: Stage, collator: Collator, spec: LearnerSpec, seed:
             )
             if scaler := trainer.accelerator.scaler:
                 scaler.load_state_dict(scaler.state_dict() | {"scale": _FIRST_LOSS_SCALE})
-            trainer.train()
+            with _quick_optimiser(trainer, spec):
+                trainer.train()
         # Without this the next stage would inherit the autocast wrapper and, being "prepared", get no DDP wrapper.
         trainer.accelerator.unwrap_model(trainer.model_wrapped, keep_fp32_wrapper=False)
         private.mark_unprepared(model)
@@ -71,6 +75,20 @@ def train(model: Any, stage: Stage, collator: Collator, spec: LearnerSpec, seed:
     finally:
         gc.unfreeze()
     return torch.tensor([loss.item() for loss in trainer.losses])
+
+
+@contextmanager
+def _quick_optimiser(trainer: PartsTrainer, spec: LearnerSpec) -> Iterator[None]:
+    """A GPU keeps Trainer's own, and with it the loss scaling that fp16 needs."""
+    hardware, body = spec.hardware(), trainer.model.base_model
+    is_plain = spec.hyper.plain or trainer.data_collator.route is Route.PLAIN
+    if is_plain or hardware.device != "cpu" or not is_adamw(spec.trainer_flags):
+        yield
+        return
+    # Only of the families that we walk is it known that every linear layer runs under autocast.
+    with working_copies(body) if hardware.precision == "bf16" and has_walk(body.config) else nullcontext({}) as masters:
+        trainer.use_clipped_adamw(masters)
+        yield
 
 
 def _training_arguments(spec: LearnerSpec, decided: dict[str, Any]) -> TrainingArguments:

@@ -9,6 +9,7 @@ from transformers import Trainer
 from transformers.trainer_callback import PrinterCallback
 
 from augcheck.learners.finetune.batches import Collator, Row
+from augcheck.learners.finetune.optimiser import ClippedAdamW, Masters
 
 
 class PartsTrainer(Trainer):
@@ -24,6 +25,11 @@ class PartsTrainer(Trainer):
         self._share = 1.0
         self._counted_steps = 0
         self.remove_callback(PrinterCallback)
+
+    def use_clipped_adamw(self, masters: Masters) -> None:
+        _, options = self.get_optimizer_cls_and_kwargs(self.args)
+        self.optimizer_cls_and_kwargs = ClippedAdamW, options | {"masters": masters}
+        self.accelerator.clip_grad_norm_ = self.create_optimizer().clip
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
         parts, labels, losses = inputs["parts"], inputs["labels"], []
