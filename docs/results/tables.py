@@ -4,13 +4,14 @@ import csv
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from scipy import stats
 
 from augcheck.arms.arm import BASELINE, BASELINE_ARM, CONTROL, ONE_STEP, STRATEGIES, TWO_STEP, Arm
-from augcheck.evaluation.comparisons import Comparison, method_order
+from augcheck.evaluation.comparisons import method_order
 from augcheck.report import imported
 from augcheck.report.analysis import Report, analyse
 from augcheck.report.tables import estimate_text
@@ -59,38 +60,45 @@ def ruled_out(ours: Report, verdicts: Verdicts) -> str:
     return markdown(["Task", "Baseline F1", "Help", "Hurt", "Unclear", "1-step gains at most", "2-step"], rows)
 
 
-def papers_gains() -> dict[Arm, float]:
-    """Return the change in BERT-large's F1 at 10% of the rows, as the mean over the three tasks."""
-    rows = [row for row in read("paper_table1.csv") if (row["model"], row["fraction"]) == ("bert-large", "0.1")]
+def papers_gains(fraction: float = 0.1) -> dict[Arm, float]:
+    """Return the change in BERT-large's F1, as the mean over the three tasks."""
+    rows = [
+        row for row in read("paper_table1.csv") if (row["model"], float(row["fraction"])) == ("bert-large", fraction)
+    ]
     f1 = {Arm(row["strategy"], row["method"]): float(row["f1"]) for row in rows}
     return {arm: score - f1[BASELINE_ARM] for arm, score in f1.items() if arm != BASELINE_ARM}
 
 
-def mean_gain(comparison: Comparison, strategy: str, seed: int) -> float | None:
-    """Return the mean over the methods, or None if the strategy did not run with this seed."""
-    runs = [result.runs.get(seed) for result in comparison.arms if result.arm.strategy == strategy]
-    if not all(runs):
-        return None
-    return fmean(run.f1 for run in runs if run) - comparison.baseline[seed].f1
+def our_gains(ours: Report) -> list[dict[Arm, float]]:
+    """Return the changes in F1 of each task with each seed, if every arm ran with that seed."""
+    return [
+        {result.arm: result.runs[seed].f1 - baseline.f1 for result in comparison.arms}
+        for comparison in ours.comparisons
+        for seed, baseline in comparison.baseline.items()
+        if all(seed in result.runs for result in comparison.arms)
+    ]
 
 
-def contrasts(ours: Report) -> str:
-    """Each task with each seed is one observation."""
-    observed = defaultdict(list)
-    for comparison in ours.comparisons:
-        for seed in comparison.baseline:
-            one, two = (mean_gain(comparison, strategy, seed) for strategy in STRATEGIES)
-            if one is not None:
-                observed["1-step − baseline"].append(one)
-            if one is not None and two is not None:
-                observed["2-step − baseline"].append(two)
-                observed["2-step − 1-step"].append(two - one)
-    one, two = (fmean(gain for arm, gain in papers_gains().items() if arm.strategy == s) for s in STRATEGIES)
+def mean_of(strategy: str, gains: dict[Arm, float]) -> float:
+    return fmean(gain for arm, gain in gains.items() if arm.strategy == strategy)
+
+
+def claims(ours: Report) -> str:
+    observed = our_gains(ours)
+    best = max(observed[0], key=lambda arm: fmean(gains[arm] for gains in observed))
+    measures = {
+        "1-step − baseline": partial(mean_of, ONE_STEP),
+        "2-step − baseline": partial(mean_of, TWO_STEP),
+        "2-step − 1-step": lambda gains: mean_of(TWO_STEP, gains) - mean_of(ONE_STEP, gains),
+        f"Our best arm: `{best.method}`, {best.strategy}": lambda gains: gains[best],
+    }
     rows = []
-    for (name, values), papers in zip(observed.items(), (one, two, two - one), strict=True):
+    for name, measure in measures.items():
+        values = [measure(gains) for gains in observed]
         low, high = stats.ttest_1samp(values, 0).confidence_interval()
-        rows.append([name, f"{points(fmean(values))} ({points(low)} to {points(high)})", points(papers)])
-    return markdown(["Mean over the twelve methods", "Ours", "Paper"], rows)
+        papers = [points(measure(papers_gains(fraction))) for fraction in (0.1, 0.5, 1.0)]
+        rows.append([name, f"{points(fmean(values))} ({points(low)} to {points(high)})", *papers])
+    return markdown(["Change in F1", "Ours, 10%", "Paper, 10%", "Paper, 50%", "Paper, 100%"], rows)
 
 
 def by_method(verdicts: Verdicts, strategy: str) -> str:
@@ -135,7 +143,7 @@ def main() -> None:
     imported.add_strength(scores, str(HERE / "strength.csv"), "utf-8")
     ours = analyse(scores)
     verdicts = {(row["task"], Arm(row["strategy"], row["method"])): row for row in read("verdicts.csv")}
-    tables = [ruled_out(ours, verdicts), contrasts(ours), *(by_method(verdicts, strategy) for strategy in STRATEGIES)]
+    tables = [ruled_out(ours, verdicts), claims(ours), *(by_method(verdicts, strategy) for strategy in STRATEGIES)]
     print(*tables, correlations(ours), longer_training(), sep="\n\n")
 
 
