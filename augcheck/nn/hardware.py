@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -133,6 +134,8 @@ def tune_process() -> None:
     for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
         os.environ.setdefault(cache, "256")
     os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")  # threads that read weights ahead only raise the peak
+    if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large tensors then fault in 2 MB at a time
     torch.backends.cuda.enable_cudnn_sdp(False)  # see attention.without_cudnn_attention
     if platform.libc_ver()[0] == "glibc":
         # glibc hands large blocks back to the kernel at once, so each step would fault all its tensors in again.
