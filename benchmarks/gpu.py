@@ -6,39 +6,19 @@ Other flags go to finetune.py.
 import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-import finetune
-from timing import ROOT
+import torch
+from timing import HERE, ROOT
 
-from augcheck.terminal import commands
-
-TEST_FILES = ["tests/test_fast_path.py", "tests/test_gpu.py"]
-
-
-def main():
-    os.environ["HF_HUB_OFFLINE"] = "1"
-    commands.quieten_libraries()
-    import torch
-
-    if not torch.cuda.is_available():
-        sys.exit("PyTorch sees no CUDA device here.")
-    precisions = ["fp16", "bf16"] if torch.cuda.get_device_capability() >= (8, 0) else ["fp16"]
-    args = finetune.parse(["--random_weights", "--precision", *precisions, *sys.argv[1:]])
-    pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "gpu"]
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    tests = [subprocess.Popen([*pytest, file], cwd=ROOT, **output) for file in TEST_FILES]
-    with tempfile.TemporaryDirectory() as folder:
-        # The models are built while the tests run. Timing starts once the tests have left the card.
-        inputs = finetune.load_inputs(args)
-        models = finetune.find_models(args, inputs, Path(folder))
-        for process in tests:
-            print(process.communicate()[0], flush=True)
-        finetune.print_tables(args, inputs, models)
-    if any(process.returncode for process in tests):
-        sys.exit("GPU tests failed. See above.")
-
-
-if __name__ == "__main__":
-    main()
+if not torch.cuda.is_available():
+    sys.exit("PyTorch sees no CUDA device here.")
+os.environ["HF_HUB_OFFLINE"] = "1"
+precisions = ["fp16", "bf16"] if torch.cuda.get_device_capability() >= (8, 0) else ["fp16"]
+commands = [
+    ["-m", "pytest", "-q", "--tb=short", "-m", "gpu", "tests/test_fast_path.py", "tests/test_gpu.py"],
+    [HERE / "finetune.py", "--random_weights", "--precision", *precisions, *sys.argv[1:]],
+]
+# One after the other, since the largest tests and the timings each need the whole card.
+statuses = [subprocess.call([sys.executable, *command], cwd=ROOT) for command in commands]
+if any(statuses):
+    sys.exit("The GPU tests or the benchmark failed. See above.")

@@ -17,7 +17,7 @@ from augcheck.learners.finetune import fast, optimiser, pretrained
 from augcheck.learners.finetune.batches import Collator, Route
 from augcheck.learners.finetune.pretrained import PretrainedClassifier
 from augcheck.learners.learner import texts_of
-from augcheck.nn import attention, batching, forward, layout, packed
+from augcheck.nn import batching, forward, layout, packed
 from augcheck.nn.dropout import dropout
 from augcheck.nn.encoding import ids_and_types
 
@@ -121,10 +121,8 @@ def test_one_token_can_be_read_anywhere_in_a_row(tiny, family, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("few_heads", [0, 4])
 @pytest.mark.parametrize("family", PACKED_FAMILIES)
-def test_in_half_precision_the_training_kernel_stays_near_float32(tiny, family, few_heads, device, monkeypatch):
-    monkeypatch.setattr(attention, "_FEW_HEADS", few_heads)
+def test_in_half_precision_the_training_kernel_stays_near_float32(tiny, family, device):
     plain, quick, run_plain, run_quick = both_paths(tiny(family), examples(True), device)
     drop_nothing(quick)
     with torch.autocast(device):  # bf16 on a CPU, fp16 on a GPU
@@ -247,7 +245,7 @@ def test_working_copies_give_the_steps_of_autocast_with_torchs_clipping_and_adam
             model.zero_grad()
 
     fit(stock, torch.optim.AdamW(stock.parameters(), **options), torch.nn.utils.clip_grad_norm_)
-    with optimiser.working_copies(ours) as masters:
+    with optimiser.working_copies(ours.modules()) as masters:
         adamw = optimiser.ClippedAdamW(ours.parameters(), masters, **options)
         fit(ours, adamw, adamw.clip)
     assert len(masters) == 2 and ours.state_dict().keys() == start.keys()

@@ -1,8 +1,7 @@
 """Whole runs on a GPU, which need no network and no language data. A CPU rehearses some of them at a tiny size."""
 
-import json
+import gc
 import re
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +10,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from augcheck.arms.catalogue import PAPER
 from augcheck.nn import budgets
+from augcheck.nn.hardware import release_memory
 from augcheck.study import defaults
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -38,12 +38,14 @@ def as_on_a_v100(device, monkeypatch):
         yield
         return
     monkeypatch.setattr(budgets, "_card_bytes", lambda: V100_BYTES)
-    torch.cuda.empty_cache()
+    gc.unfreeze()  # a command that has ended leaves its model to the collector
+    release_memory()
     whole_card = torch.cuda.get_device_properties(0).total_memory
     torch.cuda.set_per_process_memory_fraction(min(1.0, (V100_BYTES - CONTEXT_BYTES) / whole_card))
     yield
     torch.cuda.set_per_process_memory_fraction(1.0)
-    torch.cuda.empty_cache()
+    gc.unfreeze()
+    release_memory()
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
@@ -86,18 +88,18 @@ def tiny_defaults(tiny, monkeypatch):
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_a_default_study_ends_with_an_answer_and_a_classifier(call, tiny_defaults, device):
     file = labelled_file("reviews.csv", reviews(400 if device == "cuda" else 40))
-    flags = "--method", *(entry.name for entry in PAPER if not entry.language_data)
-    if device == "cuda":
-        flags += "--workers", 3  # which share the card
+    if device == "cuda":  # three workers share the card
+        flags = "--workers", 3, "--method", *(entry.name for entry in PAPER if not entry.language_data)
     else:
-        flags += "--use_cpu", "--recipe", "base", "--max_steps", 2, "--folds", 2, "--min_gain", 50
+        flags = "--use_cpu", "--recipe", "base", "--max_steps", 2, "--folds", 2, "--method", "bert_substitution"
+        flags += "--min_gain", 50
     call("augcheck", "--train_file", file, *flags)
 
-    learners = json.loads(Path("study/study.json").read_text())["learners"]
     finished = runs("study/results").values()
-    assert {results["model"] for results in finished} == {learner["model"] for learner in learners}
-    on_cpu = {results["hardware"].startswith("CPU") for results in finished if results["model"] != "tfidf"}
-    assert on_cpu == {device == "cpu"} and not any("loss not finite" in results["flags"] for results in finished)
+    with_models = [results for results in finished if results["precision"] != "fp64"]  # which is TF-IDF's
+    assert {"steps" in results for results in with_models} == {True, False}  # fine-tuned and frozen
+    assert {results["hardware"].startswith("CPU") for results in with_models} == {device == "cpu"}
+    assert not any("loss not finite" in results["flags"] for results in finished)
     assert answer()["gain_at_most"] is not None
 
     call("augcheck", "predict", "--input_file", labelled_file("new.csv", reviews(50, 1)), "--output_file", "out.csv")

@@ -12,8 +12,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from augcheck.nn.dropout import dropout
 from augcheck.nn.layout import Group, Layout
 
-_FEW_HEADS = 4  # up to here, compiling half-precision kernels costs more time and memory than they save
-
 
 def without_cudnn_attention() -> Any:
     """Keep torch from cuDNN's attention, which has known faults on H100 and B200 and plans anew for each shape."""
@@ -98,8 +96,5 @@ def _attend(
         return torch.nn.functional.scaled_dot_product_attention(query, key, value, added, p, scale=scale)
     # With dropout or a trained bias, torch's CPU kernel falls back to float32 and to its slow random numbers.
     # Its backward pass in bf16 takes about three times as long as these plain products.
-    if key.shape[1] <= _FEW_HEADS and query.dtype != torch.float32:
-        with torch.autocast("cpu", enabled=False):
-            return _attend(query.float(), key.float(), value.float(), added.float(), scale, p).to(query.dtype)
     scores = ((query * scale) @ key.mT).add_(added)
     return dropout(scores.softmax(-1), p) @ value

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 _PASS_COST = 128  # one more pass on a CPU reads all weights again, which takes as long as this many tokens
 
 
@@ -27,12 +29,20 @@ def similar_lengths(lengths: Sequence[int], device: str) -> list[list[int]]:
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     if device != "cpu":
         return [order]
+    return [order[span] for span in similar_spans(np.sort(lengths), _PASS_COST)]
 
-    def split(group: list[int]) -> list[list[int]]:
-        longest = lengths[group[-1]]
-        saved, size = max(((longest - lengths[index]) * size, size) for size, index in enumerate(group, 1))
-        if saved < _PASS_COST:
-            return [group]
-        return split(group[:size]) + split(group[size:])
 
-    return split(order)
+def similar_spans(costs: np.ndarray, overhead: int, step: int = 1, start: int = 0) -> list[slice]:
+    """Split rows of rising `costs` into spans, in which every row costs as much as the last.
+
+    A split is made, at a multiple of `step`, wherever it saves more than the `overhead` of another span.
+    """
+    counts = np.arange(1, len(costs) + 1)
+    saved = np.where(counts % step == 0, counts * (costs[-1] - costs), 0)
+    if saved.max() < overhead:
+        return [slice(start, start + len(costs))]
+    middle = int(saved.argmax()) + 1
+    return [
+        *similar_spans(costs[:middle], overhead, step, start),
+        *similar_spans(costs[middle:], overhead, step, start + middle),
+    ]

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from augcheck.nn.batching import similar_spans
+
 _GROUP_COST = 30_000  # the overhead of one more attention group on a CPU, in attention scores
 _STEP = 8  # half-precision kernels are compiled for each new shape, or want aligned ones, so shapes are rounded
-_TOKEN_STEP = 16
+_TOKEN_STEP, _ROW_STEP = 16, 4
 # While tokens times the model's width squared stay below this, a GPU waits for kernel launches, not for arithmetic.
 _LAUNCH_BOUND = 2048 * 768**2
 
@@ -88,8 +90,9 @@ class PackedLayout(Layout):
         tokens = _round_up(real_tokens, _TOKEN_STEP) if rounded else real_tokens
         super().__init__(lengths, np.cumsum(lengths) - lengths, tokens, heads, device)
         room = _round_up(lengths, _STEP) if rounded else lengths
-        everything = slice(0, len(lengths))
-        spans = _similar_spans(room, everything, heads, 4 if rounded else 1) if device.type == "cpu" else [everything]
+        spans = [slice(0, len(lengths))]
+        if device.type == "cpu":
+            spans = similar_spans(heads * room**2, _GROUP_COST, _ROW_STEP if rounded else 1)
 
         # A vector is one head of one token. A slot is one (group, row, head, step) and takes its vector from `source`.
         sources = []
@@ -131,18 +134,6 @@ def choose_layout(lengths: np.ndarray, config: Any, device: torch.device, half: 
 
 def _round_up(number: Any, step: int) -> Any:
     return -(-number // step) * step
-
-
-def _similar_spans(room: np.ndarray, rows: slice, heads: int, row_step: int) -> list[slice]:
-    """Split the rows, at a multiple of `row_step`, wherever that saves more attention scores than a group costs."""
-    sizes = room[rows]
-    counts = np.arange(1, len(sizes) + 1)
-    saved = np.where(counts % row_step == 0, counts * (sizes[-1] ** 2 - sizes**2) * heads, 0)
-    if saved.max() < _GROUP_COST:
-        return [rows]
-    middle = rows.start + int(saved.argmax()) + 1
-    halves = slice(rows.start, middle), slice(middle, rows.stop)
-    return [span for half in halves for span in _similar_spans(room, half, heads, row_step)]
 
 
 class _Move(torch.autograd.Function):

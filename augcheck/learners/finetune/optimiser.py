@@ -21,9 +21,9 @@ def is_adamw(trainer_flags: Mapping[str, Any]) -> bool:
 
 
 @contextmanager
-def working_copies(model: torch.nn.Module) -> Iterator[Masters]:
+def working_copies(modules: Iterable[Any]) -> Iterator[Masters]:
     """Within this block each trained linear layer has its `weight` in bf16, and the true one as `master`."""
-    layers: list[Any] = [m for m in model.modules() if type(m) in (torch.nn.Linear, Conv1D) and m.weight.requires_grad]
+    layers = [layer for layer in modules if type(layer) in (torch.nn.Linear, Conv1D) and layer.weight.requires_grad]
     for layer in layers:
         layer.master = layer.weight.requires_grad_(False)
         layer.weight = Parameter(layer.master.bfloat16())

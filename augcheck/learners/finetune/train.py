@@ -3,7 +3,7 @@
 import gc
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,8 @@ def _quick_optimiser(trainer: PartsTrainer, spec: LearnerSpec) -> Iterator[None]
         yield
         return
     # Only of the families that we walk is it known that every linear layer runs under autocast.
-    with working_copies(body) if hardware.precision == "bf16" and has_walk(body.config) else nullcontext({}) as masters:
+    in_half = body.modules() if hardware.precision == "bf16" and has_walk(body.config) else []
+    with working_copies(in_half) as masters:
         trainer.use_clipped_adamw(masters)
         yield
 

@@ -27,6 +27,7 @@ class PartsTrainer(Trainer):
         self.remove_callback(PrinterCallback)
 
     def use_clipped_adamw(self, masters: Masters) -> None:
+        """Take the place of Trainer's AdamW and of its clipping, with the settings of both."""
         _, options = self.get_optimizer_cls_and_kwargs(self.args)
         self.optimizer_cls_and_kwargs = ClippedAdamW, options | {"masters": masters}
         self.accelerator.clip_grad_norm_ = self.create_optimizer().clip
