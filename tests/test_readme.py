@@ -12,41 +12,43 @@ from augcheck.nn.hardware import V100_INSTALL
 README = (ROOT / "README.md").read_text()
 
 
-def test_the_readmes_commands(call, tiny, data):
-    training = ["--num_train_epochs", 1]
+def readme_commands():
+    """Each script with its words. bash unrolls the loop, with functions that print a command and run nothing."""
+    echoes = 'python() { echo "$@"; }; accelerate() { shift; echo "$@"; }\n'
+    for block in re.findall(r"```bash\n(.*?)```", README, re.DOTALL):
+        lines = finish(start("bash", "-c", echoes + block)) if "run_augment.py" in block else block
+        for script, flags in re.findall(r"^(run_\w+|augcheck)(?:\.py)?(.*)", lines, re.MULTILINE):
+            yield script, shlex.split(flags)
+
+
+def test_the_readmes_commands_end_in_verdicts_and_a_correlation(call, tiny, data):
     smaller = {
-        "run_finetune": training,
+        "run_finetune": ["--max_steps", 20, "--learning_rate", 4e-3, "--trained_layers", 1],
         "run_strength": ["--metrics", "bleu", "bertscore", "--bertscore_model", BERT_TINY],
         "augcheck": ["--model", "tfidf", "--method", "aeda", "--metrics", "bleu"],
     }
-    stand_ins = {
-        "--task": ["--train_file"],
-        "mrpc": data[1:],
-        "new.csv": data[1:],
-        "bert-large-cased": [tiny("bert")],
-        "gpt2-medium": [tiny("gpt2")],
-    }
-    lines = "".join(re.findall(r"```bash\n(.*?)```", README, re.DOTALL))
-    for script, flags in re.findall(
-        r"^(?:python |accelerate launch )?(run_\w+|augcheck)(?:\.py)?(.*)", lines, re.MULTILINE
-    ):
-        expanded = (
-            sorted(Path().glob(word)) if "*" in word else stand_ins.get(word, [word]) for word in shlex.split(flags)
-        )
-        call(
-            script,
-            *(word for words in expanded for word in words),
-            *([] if "predict" in flags else smaller.get(script, [])),
-        )
-    assert len(read_csv("report/scores.csv")) == 3 and len(read_csv("report/strength.csv")) == 2
+    stand_ins = {"new.csv": data[1:], "sentence-transformers/all-MiniLM-L6-v2": [tiny("bert")]}
+    for script, flags in readme_commands():
+        expanded = (sorted(Path().glob(word)) if "*" in word else stand_ins.get(word, [word]) for word in flags)
+        is_serving = {"predict", "export"} & set(flags)
+        call(script, *(word for words in expanded for word in words), *([] if is_serving else smaller.get(script, [])))
+    assert [row["verdict"] in ("helps", "hurts", "unclear") for row in read_csv("report/verdicts.csv")] == [True] * 4
+    assert {row["metric"] for row in read_csv("report/correlations.csv") if row["pearson"]} == {"bleu", "bertscore"}
     assert len(read_csv("study/report/verdicts.csv")) == 1 and len(read_csv("labelled.csv")) == 200
+    assert Path("exported/predict.py").exists()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_readme_has_the_install_line_and_the_docs_links_lead_somewhere():
     assert "\n".join(V100_INSTALL) in README
     for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
-        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-        assert [target for target in targets if not (page.parent / target).exists()] == []
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, file, anchor)
 
 
 def test_the_shell_loop_runs_a_grid_and_skips_it_the_second_time(tiny):

@@ -43,7 +43,7 @@ def test_about_the_asked_share_of_ordinary_texts_is_flagged_and_all_nonsense(cal
 
 
 def test_by_default_few_texts_are_flagged_and_at_a_rate_of_0_none(call):
-    classifier = study(call, "--blend")
+    classifier = study(call, "--blend", "--folds", 20)
     assert 0.01 < flagged(classifier, OTHERS) < 0.08
     assert flagged(classifier, [text for text, _ in STRANGERS]) > 0.6
     assert set(classifier.predict(NONSENSE)) <= set(classifier.classes_)

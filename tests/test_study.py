@@ -232,7 +232,8 @@ def test_a_blend_is_saved_whole_and_is_calibrated(call, cheap, tiny, with_test_f
     assert answer()["f1_interval"][0] < accuracy < answer()["f1_interval"][1]
     assert model.predict_proba(texts).max(1).mean() == pytest.approx(accuracy, abs=0.08)
     call("run_correlate", "--results_dir", "study/results")
-    assert json.loads(Path("report/answer.json").read_text())[-1] == answer()
+    of_the_saved_model = {"review": None, "choices": []}  # which the runs alone cannot tell
+    assert json.loads(Path("report/answer.json").read_text())[-1] == answer() | of_the_saved_model
 
 
 def test_flipped_labels_are_listed_with_their_lines_and_texts(call, cheap):
@@ -278,7 +279,7 @@ def test_the_printed_command_goes_on_with_a_study_that_overwrote_another(call, r
     call("augcheck", *race, "--model", "tfidf", "--seeds", 1)
     labelled_file("topics.csv", topics(150, seed=1, vocabulary=40))
     out = call("augcheck", *race, "--overwrite", "--time_budget", 0.001, "--min_gain", 0.1).out
-    (command,) = re.findall(r"^  augcheck (.*)", out, re.MULTILINE)
+    (command,) = re.findall(r"^ +augcheck (--.*)", out, re.MULTILINE)
     before = runs("study/results")
     call("augcheck", *shlex.split(command))
     assert before.items() < runs("study/results").items()

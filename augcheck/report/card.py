@@ -48,7 +48,9 @@ def write_card(folder: Path, decision: Decision, corpus: Corpus, repo: str | Non
     file = folder / CARD
     is_new = not file.exists()
     with store.locked(folder.parent):
-        with store.replacing(file) as draft:
-            draft.write_text(with_section(_START if is_new else file.read_text("utf-8"), "card", section), "utf-8")
+        old = _START if is_new else file.read_text("utf-8")
+        if (new := with_section(old, "card", section)) != old:
+            with store.replacing(file) as draft:
+                draft.write_text(new, "utf-8")
         if is_new:
             store.adopt(folder.parent, f"{folder.name}/{CARD}")
