@@ -75,7 +75,7 @@ def outside_scores(file, folder):
     files = "--input_file", file.with_suffix(f".outside{file.suffix}"), "--output_file", folder / "outside.jsonl"
     timed("-m", "augcheck", "predict", "--model", folder / "best/model", *files, "--precision", "auto")
     rows = pandas.read_json(folder / "outside.jsonl", lines=True, dtype=False)
-    flagged = rows.get("needs_review", rows["confidence"] < 0)  # releases before 0.4 flag nothing
+    flagged = rows["needs_review"].eq(True)  # it is empty for a model from a release before 0.4
     if "labels" in rows:
         tags = MultiLabelBinarizer().fit(rows["labels"])
         labels, predicted = tags.transform(rows["labels"]), tags.transform(rows["prediction"])
