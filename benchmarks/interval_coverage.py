@@ -102,11 +102,13 @@ def draw_tagged(pool, number):
     rng = random.Random(f"tags/{number}")
     left = list(dict(zip(pool.groups.numbers, pool.train, strict=True)).values())
     rng.shuffle(left)
-    rare = rng.choice([tag for row in left for tag in row.label])
+    rare = rng.randrange(len(pool.target))
     with_rare = [row for row in left if rare in row.label][: round(4 * len(left) / 200)]  # 4 of a file's 200 rows
     left = [row for row in left if rare not in row.label] + with_rare
     rng.shuffle(left)
-    train, spare, outside = left[:200], left[200:500], left[500 : 500 + MOST_OUTSIDE_ROWS]
+    train, spare, outside = left[:200], left[200:350], left[350 : 350 + MOST_OUTSIDE_ROWS]
+    if len(outside) < 2.5 * len(train):  # the truth would be about as noisy as the answer that it is to check
+        return None
     train, share, siblings = [row._replace(source_index=i) for i, row in enumerate(train)], rng.choice([0.25, 1.0]), []
     for example in train:
         if (alike := [row for row in spare if row.label == example.label]) and rng.random() < share:
@@ -170,9 +172,10 @@ def checked_files(args, pools, setting):
     specs = [resolve_learner(model, hyper, {}) for model in args.model]
     suitable = [pool for pool in pools if draw(pool, setting, 0)]
     for number, pool in zip(range(args.files if suitable else 0), cycle(suitable), strict=False):
-        decision, truth = check_file(*draw(pool, setting, number), specs, args.output_dir)
-        if decision.has_classifier:
-            yield decision, truth
+        if drawn := draw(pool, setting, number):
+            decision, truth = check_file(*drawn, specs, args.output_dir)
+            if decision.has_classifier:
+                yield decision, truth
 
 
 def findings(decision, truth):

@@ -1,7 +1,7 @@
 """What do the first rows of label_next.csv gain, against as many rows drawn at random?
 
-Beside each NAME.csv there must be a NAME.outside.csv. Half of its rows, or 600 at most, are the unlabelled file, and up
-to 1,000 others are the test rows. The classifier is a blend of TF-IDF and one frozen encoder.
+Beside each NAME.csv there must be a NAME.outside.csv. Half of its rows are the unlabelled file, and the others are the
+test rows. The classifier is a blend of TF-IDF and one frozen encoder.
 """
 
 import argparse
@@ -38,8 +38,7 @@ def f1_after(parts, test, folder, **more):
 header("file", "F1 before", "gain from label_next.csv", "gain from random rows")
 for file in args.files:
     train, outside = read(file), read(file.with_suffix(".outside.csv")).sample(frac=1, random_state=0)
-    size = min(len(outside) // 2, 600)
-    pool, test = outside[:size], outside[size : size + 1000]
+    pool, test = outside[: len(outside) // 2], outside[len(outside) // 2 :]
     with tempfile.TemporaryDirectory() as scratch:
         study, pool_file = Path(scratch, "study"), Path(scratch, "pool.csv")
         pool.to_csv(pool_file, index=False)  # its labels are only carried along

@@ -1,5 +1,6 @@
 """What the benchmarks share. Each runs rival and product one after the other, with the same threads."""
 
+import atexit
 import csv
 import gc
 import io
@@ -48,7 +49,8 @@ class WarmProcess(ProcessPoolExecutor):
     """Times scripts in one lasting process, so that only the first pays for imports and for starting a GPU."""
 
     def __init__(self) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"))
+        # Triton would report the frozen objects as leaked.
+        super().__init__(1, multiprocessing.get_context("spawn"), atexit.register, (gc.unfreeze,))
 
     def __call__(self, *command: object) -> float:
         return self.submit(run_script, list(map(str, command))).result()

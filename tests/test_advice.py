@@ -90,6 +90,14 @@ def test_the_curve_says_what_more_rows_gain_and_what_an_arm_is_worth():
     assert "twice as many rows would gain about 5.9 points. About 1,200 more would gain about as much" in text
 
 
+def test_more_rows_are_counted_against_the_whole_file_and_not_against_a_fold():
+    labels = np.arange(500) % 2
+    often_wrong, seldom_wrong = (labels ^ (np.arange(500) < errors) for errors in (100, 50))
+    runs = [run_of(labels, often_wrong), run_of(labels, seldom_wrong, EDA)]  # their folds train on 400 rows
+    text = words(Evidence(runs, curve_runs=runs_of({}, f1=0.6, fraction=0.25, rows=100)))
+    assert "About 1,500 more would gain about as much" in text  # halving the error takes four times the rows
+
+
 def test_the_bound_covers_an_arm_on_the_second_best_learner():
     runs = runs_of({"eda": 0.0}, "best", 0.8) + runs_of({"aeda": 0.012}, "second", 0.79, noise=0.005)
     entry = answer_entry(analyse(Evidence(runs)).answers[0])

@@ -20,8 +20,12 @@ class Curve:
     points: list[tuple[float, float]]  # training rows (or the fraction, where rows are unknown) and the baseline's F1
     size: float  # of the comparison that the curve is about
     f1: float
-    counts_rows: bool
+    labelled_rows: float | None  # that the user has. A model in a fold trains on fewer
     slope: float  # how the logarithm of the error falls with that of the rows
+
+    @property
+    def counts_rows(self) -> bool:
+        return self.labelled_rows is not None
 
     def f1_at(self, size: float) -> float:
         return 1 - (1 - self.f1) * (size / self.size) ** -self.slope
@@ -58,4 +62,10 @@ def learning_curve(comparison: Comparison, runs: Iterable[Run], f1: float) -> Cu
     errors = np.maximum(1 - np.array(list(points.values())), 1e-3)
     slope = -float(np.polyfit(np.log(list(points)), np.log(errors), 1)[0])
     size = float(comparison.rows or comparison.fraction)
-    return Curve(list(points.items()), size, f1, comparison.rows is not None, max(slope, 0.0))
+    return Curve(list(points.items()), size, f1, _labelled_rows(comparison), max(slope, 0.0))
+
+
+def _labelled_rows(comparison: Comparison) -> float | None:
+    tested = next(iter(comparison.baseline.values())).predictions
+    folds = int(tested.folds.max()) + 1 if tested else 1
+    return comparison.rows * folds / (folds - 1) if comparison.rows and folds > 1 else comparison.rows

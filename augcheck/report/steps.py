@@ -63,8 +63,9 @@ def _worth_of_rows(curve: Curve, decision: Decision) -> str:
     sentence = f"Labelling twice as many rows would gain about {points(curve.gain_from_doubling(), False)} points."
     gain = winner.difference.delta if winner and winner.difference else decision.gain_at_most
     if gain is not None and (growth := curve.growth_worth(gain)):
-        rows = max(float(f"{growth * curve.size:.2g}"), 1)
-        amount = f"{rows:,.0f}" if curve.counts_rows else f"{growth:.0%}"
+        amount = f"{growth:.0%}"
+        if curve.labelled_rows:
+            amount = f"{max(float(f'{growth * curve.labelled_rows:.2g}'), 1):,.0f}"
         as_much = "about as much as that method" if winner else "at least as much as any method tried"
         sentence += f" About {amount} more would gain {as_much}."
     return sentence

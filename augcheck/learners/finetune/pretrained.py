@@ -24,7 +24,7 @@ from augcheck.nn.attention import without_cudnn_attention
 from augcheck.nn.budgets import training_tokens
 from augcheck.nn.encoding import Texts, Tokeniser
 from augcheck.nn.hardware import Hardware
-from augcheck.nn.loading import fetching, load_classifier_tokenizer, window
+from augcheck.nn.loading import from_pretrained, load_classifier_tokenizer, window
 
 DEFAULT_MAX_LENGTH = 512
 
@@ -35,8 +35,7 @@ class PretrainedClassifier:
     def __init__(self, name: str, target: Target, max_length: int | None) -> None:
         self.name, labels = name, target.names
         self.notes: list[str] = []
-        with fetching(name):
-            self.config = AutoConfig.from_pretrained(name)
+        self.config = from_pretrained(AutoConfig, name)
         require(
             type(self.config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
             f"{name} is a {self.config.model_type} model, for which transformers has no text classification head. "
@@ -51,14 +50,14 @@ class PretrainedClassifier:
 
         old_labels = [str(label) for _, label in sorted(self.config.id2label.items())]
         self._configure(labels, target.is_multi_label)
-        with fetching(name):
-            self._model, report = AutoModelForSequenceClassification.from_pretrained(
-                name,
-                config=self.config,
-                dtype=torch.float32,  # not the checkpoint's: master weights in half precision would lose updates
-                ignore_mismatched_sizes=True,
-                output_loading_info=True,
-            )
+        self._model, report = from_pretrained(
+            AutoModelForSequenceClassification,
+            name,
+            config=self.config,
+            dtype=torch.float32,  # not the checkpoint's: master weights in half precision would lose updates
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
         self.config = self._model.config
         self._new = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
         require(
@@ -118,10 +117,8 @@ class StockClassifier(Classifier):
     @classmethod
     def load(cls, folder: Path, target: Target, hardware: Hardware) -> StockClassifier:
         tokenizer = load_classifier_tokenizer(str(folder))
-        with fetching(str(folder)):
-            model = AutoModelForSequenceClassification.from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True
-            )
+        options = {"dtype": torch.float32, "use_safetensors": True}
+        model = from_pretrained(AutoModelForSequenceClassification, str(folder), **options)
         require(model.config.num_labels == len(target), f"{folder} is damaged: its labels do not fit its head.")
         tokenise = Tokeniser(tokenizer, window(tokenizer, model.config))
         return cls(target, model.to(hardware.device), tokenise, hardware, Route.GROUPED)
