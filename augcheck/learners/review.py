@@ -5,8 +5,9 @@ was given. A text that is spelt unlike the training rows, as gibberish and other
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,19 @@ _TEMPERATURE = 2.0  # a softer confidence also tells how far a text is from ever
 _ASSUMED_RUNS = 3  # that count as known in every text, so that one short word is no gibberish
 
 
-def spellings(texts: Texts) -> np.ndarray:
+def spellings(texts: Texts) -> set[int]:
     """A hash of each distinct run of three characters in the words of a text or a pair."""
-    words = [f" {word} " for text in texts if text for word in text.casefold().split()]
-    runs = {word[i : i + 3] for word in words for i in range(len(word) - 2)}
-    return np.array([zlib.crc32(run.encode(errors="replace")) for run in runs], np.uint32)
+    return set[int]().union(*(_runs(word) for text in texts if text for word in text.casefold().split()))
+
+
+@lru_cache(2**15)
+def _runs(word: str) -> list[int]:
+    spaced = f" {word} "
+    return [zlib.crc32(spaced[i : i + 3].encode(errors="replace")) for i in range(len(word))]
+
+
+def _all_of(spelled: Iterable[set[int]]) -> np.ndarray:
+    return np.array(sorted(set[int]().union(*spelled)), np.uint32)
 
 
 def directions(embeddings: Sequence[np.ndarray], centre: np.ndarray) -> np.ndarray:
@@ -50,11 +59,11 @@ class Review:
     def of(cls, texts: Sequence[Texts], has: np.ndarray, embeddings: Sequence[np.ndarray], parts: list[int]) -> Review:
         centre = np.concatenate([np.empty(0, np.float32), *(block.mean(0) for block in embeddings)])
         vectors = directions(embeddings, centre) if parts else np.empty((len(texts), 0), np.float32)
-        return cls(np.unique(np.concatenate([spellings(own) for own in texts])), has, vectors, centre, parts)
+        return cls(_all_of(map(spellings, texts)), has, vectors, centre, parts)
 
-    def with_only(self, rows: list[int], spelled: Sequence[np.ndarray]) -> Review:
+    def with_only(self, rows: list[int], spelled: Sequence[set[int]]) -> Review:
         """As if it had only these of its rows. `spelled` has the `spellings` of all."""
-        known = np.unique(np.concatenate([np.zeros(1, np.uint32), *(spelled[row] for row in rows)]))
+        known = _all_of(spelled[row] for row in rows)
         return replace(self, known=known, has=self.has[rows], vectors=self.vectors[rows])
 
     def trust(
@@ -68,11 +77,12 @@ class Review:
 
     def familiarity(self, texts: Sequence[Texts]) -> np.ndarray:
         """The share of each text's runs of three characters that the training rows have."""
-        shares = []
-        for runs in map(spellings, texts):
-            found = self.known[np.searchsorted(self.known, runs).clip(max=len(self.known) - 1)]
-            shares.append((np.count_nonzero(found == runs) + _ASSUMED_RUNS) / (len(runs) + _ASSUMED_RUNS))
-        return np.array(shares)
+        known, assumed = self._known_runs, _ASSUMED_RUNS
+        return np.array([(len(runs & known) + assumed) / (len(runs) + assumed) for runs in map(spellings, texts)])
+
+    @cached_property
+    def _known_runs(self) -> set[int]:
+        return set(self.known.tolist())
 
     def _nearest(self, vectors: np.ndarray, given: np.ndarray) -> np.ndarray:
         """A text that was given no tag is set against every row."""
