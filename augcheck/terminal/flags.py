@@ -52,10 +52,11 @@ def as_text(value: Any) -> str:
 
 
 def _settings(cls: Any) -> list[_Setting]:
-    settings, defaults = [], cls()
+    settings, defaults, hints = [], cls(), typing.get_type_hints(cls)
     for field in dataclasses.fields(cls):
-        kind: Any = next(iter(typing.get_args(field.type)), field.type)  # the first of `int | None` or `list[int]`
-        is_list = typing.get_origin(field.type) is list
+        hint = hints[field.name]
+        kind: Any = next(iter(typing.get_args(hint)), hint)  # the first of `int | None` or `list[int]`
+        is_list = typing.get_origin(hint) is list
         default = getattr(defaults, field.name)
         shown = " ".join(map(str, default)) if is_list else default
         help = (
