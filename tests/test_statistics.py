@@ -176,7 +176,8 @@ def test_the_winner_among_equals_is_not_flattered_and_a_clear_winner_keeps_its_s
         claimed.append(score_after_choosing(equals))
     assert np.mean(best) > 0.825 and np.mean(claimed) == pytest.approx(0.8, abs=0.004)
     clear = observed(labels, np.where(rng.random(300) < 0.97, labels, 1 - labels))
-    assert score_after_choosing([*equals, clear]) == pytest.approx(clear[1].f1, abs=0.001)
+    assert score_after_choosing([*equals, clear]) == clear[1].f1
+    assert [score_after_choosing([alone]) for alone in equals] == [alone[1].f1 for alone in equals]
 
 
 def test_correlations_agree_with_scipy():

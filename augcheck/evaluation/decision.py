@@ -150,7 +150,7 @@ def decide(runs: Iterable[Run], design: Design | None = None, fold_runs: Iterabl
     """One decision for each task and fraction."""
     design, fold_runs = design or Design(), list(fold_runs)
     grouped: dict[tuple[str, float], dict[str, dict[Arm, dict[int, Run]]]] = defaultdict(dict)
-    for run in runs:
+    for run in sorted(runs, key=lambda run: run.seed):  # so that no sum depends on which run finished first
         grouped[run.task, run.fraction].setdefault(run.model, {}).setdefault(run.arm, {})[run.seed] = run
     decisions = []
     for key, by_model in sorted(grouped.items()):

@@ -33,4 +33,5 @@ def score_after_choosing(candidates: Sequence[Sample]) -> float:
     half = np.random.default_rng(0).multivariate_normal(np.zeros(len(means)), covariance(candidates), _DRAWS // 2)
     noise = np.concatenate([half, -half])
     winners = (means + noise).argmax(1)
-    return float(min((means - noise)[np.arange(_DRAWS), winners].mean(), means.max()))
+    luck = (means.max() - means + noise)[np.arange(_DRAWS), winners].mean()
+    return float(means.max() - max(luck, 0))
