@@ -73,7 +73,9 @@ def test_a_dry_run_says_what_it_understood_and_writes_nothing(call, data):
     assert "back_translation" in out and not Path("study").exists()
 
 
-def test_a_race_is_expected_to_take_what_its_work_needs_or_else_its_budget(call, data):
+def test_a_race_is_expected_to_take_what_its_work_needs_or_else_its_budget(call, data, monkeypatch):
+    monkeypatch.setattr("augcheck.study.machine._measured_speed", lambda _: 5e10)  # a busy machine's would vary
+
     def minutes(*flags):
         out = call("augcheck", *data, "--recipe", "small", "--max_steps", 3000, "--dry_run", *flags).out
         return int(re.search(r"Time: about (\d+) minutes", out)[1])
@@ -142,10 +144,11 @@ def test_a_race_ends_with_an_answer_a_model_and_its_rows_and_a_second_command_do
 
 def test_out_of_time_a_race_still_makes_one_comparison_and_then_goes_on_to_the_same_end(call, race):
     call("augcheck", *race, "--output_dir", "calm")
-    assert "--time_budget 1\n" in call("augcheck", *race, "--time_budget", 0.001).out
+    out = call("augcheck", *race, "--time_budget", 0.001).out
+    assert "--time_budget 1\n" in out and "yet to try 2 models, so the classifier may get better" in out
     assert {model for model, _, _ in verdicts()} == {"tfidf"} and answer()["gain_at_most"] is not None
     assert "Not run at all" in Path("study/report/report.md").read_text() and Path("study/best/model").is_dir()
-    call("augcheck", *race)
+    assert "yet to try" not in call("augcheck", *race).out
     assert logits("study/results") == logits("calm/results") and answer() == answer("calm")
 
 

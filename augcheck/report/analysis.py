@@ -96,8 +96,9 @@ def _answer(
         if decision.blend and baseline.is_on_a_test_file:
             suspects = likely_label_errors(decision.blend.in_folds) + suspects
     measured, advised = quality.measure(decision), advice.advise(decision, design, continuation.is_finished)
+    untried = {learner.model for learner in design.learners} - {own.model for own in decision.ranked()}
     to_do = [
-        *steps.to_sharpen(continuation, advised.seeds),
+        *steps.to_sharpen(continuation, advised.seeds, len(untried)),
         *steps.to_improve(decision, curve, suspects, facts),
         *steps.to_use(decision, continuation.models.get(decision.task), facts, quality.has_tags(measured)),
     ]

@@ -30,9 +30,12 @@ class Step(NamedTuple):
     command: str = ""
 
 
-def to_sharpen(continuation: Continuation, seeds: int | None) -> list[Step]:
+def to_sharpen(continuation: Continuation, seeds: int | None, untried_models: int) -> list[Step]:
     if not continuation.is_finished:
-        return [Step("Finish the study.", "Running it again goes on from where it stopped.", continuation.command)]
+        reason = "Running it again goes on from where it stopped."
+        if untried_models:
+            reason += f" It has yet to try {counted(untried_models, 'model')}, so the classifier may get better."
+        return [Step("Finish the study.", reason, continuation.command)]
     if seeds:
         command = continuation.command and f"{continuation.command} --seeds {seeds}"
         return [Step(f"Run {seeds} seeds in all.", "Each seed repeats the training.", command)]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from augcheck.arms.arm import BASELINE_ARM
-from augcheck.study.costs import job_work
+from augcheck.study.costs import final_model_work, job_work
 from augcheck.study.jobs import Job, RunsJob
 from augcheck.study.plan import Study
 
@@ -48,7 +48,8 @@ class Budget:
     def allows(self, job: Job) -> bool:
         self._estimates[id(job)] = estimate = job_work(job) / self._speed
         if isinstance(job, RunsJob) and job.keys[0].arm == BASELINE_ARM and job.keys[0].seed == 1:
-            estimate += estimate / len(job.task.splits(job.keys[0]))  # its learner may have to be trained on all rows
+            # Its learners may have to be trained on all rows too.
+            estimate += final_model_work(job.task, list({key.model for key in job.keys})) / self._speed
         needed = estimate * self._correction(job) + self._reserved
         if self.spent + needed <= self.seconds:
             return True

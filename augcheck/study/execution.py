@@ -175,5 +175,5 @@ class Execution:
         terminal.show_answers(self.result.report)
         say("")
         if not is_finished:
-            say("The time is up.")
+            say("The rest of the study does not fit --time_budget.")
         say(f"Report: {self.result.page}")

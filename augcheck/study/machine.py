@@ -72,11 +72,16 @@ def find_machine(settings: Settings) -> Machine:
 
 
 def _measured_speed(hardware: Hardware) -> float:
-    """Of one core, from the quickest of a few matrix products of the size that a small model has."""
+    """Of one core, from the quickest of a few matrix products of the size that a small model has.
+
+    It takes one thread, as a worker does. Several may be no quicker at this size, and the core would then seem slow.
+    """
     rows, weights = (torch.ones(shape, dtype=hardware.dtype) for shape in [(512, 384), (1536, 384)])
-    seconds = []
+    seconds, threads = [], torch.get_num_threads()
+    torch.set_num_threads(1)
     for _ in range(12):
         started = time.perf_counter()
         torch.nn.functional.linear(rows, weights)
         seconds.append(time.perf_counter() - started)
-    return _MODEL_EFFICIENCY * 2 * len(rows) * weights.numel() / min(seconds) / torch.get_num_threads()
+    torch.set_num_threads(threads)
+    return _MODEL_EFFICIENCY * 2 * len(rows) * weights.numel() / min(seconds)
