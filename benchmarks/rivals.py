@@ -19,7 +19,7 @@ parser.add_argument("--encoder", default=MINILM)
 parser.add_argument("--setfit_python")
 parser.add_argument("--autointent_python")
 args = parser.parse_args()
-frozen = "tfidf", f"layers:{args.encoder}", f"frozen:{args.encoder}"
+frozen = "tfidf", f"layers:{args.encoder}", f"frozen:{args.encoder}", f"names:{args.encoder}"
 
 
 def macro_f1(file, labelled):
@@ -40,6 +40,7 @@ for file in args.files:
                 row(file.stem, name, macro_f1(file, labelled), float(rival.output.split()[-1]))
         for name, models in ("frozen members", frozen), ("all members", (*frozen, args.encoder)):
             flags = "--model", *models, "--blend", "--trained_layers", 3, "--method", "none"
+            flags += "--learning_rate", 3e-4, "--precision", "fp32"  # which is the rivals' precision
             seconds = timed("-m", "augcheck", "--train_file", file, *flags, "--output_dir", Path(scratch, name)).seconds
             files = "--input_file", outside, "--output_file", labelled
             timed("-m", "augcheck", "predict", "--model", Path(scratch, name, "best/model"), *files)

@@ -106,8 +106,9 @@ def test_longer_texts_get_smaller_encoders_and_pairs_a_model_that_reads_both():
         corpus = Corpus("c", Columns("text", "label", first), Target(["a", "b"]), rows, [], [])
         return defaults.choose_defaults(arguments.from_flags([]), [corpus], True, False)["model"]
 
-    assert f"layers:{defaults.MPNET}" in chosen(19) and chosen(19)[-1] == defaults.MINILM
+    assert f"layers:{defaults.MPNET}" in chosen(19) and chosen(19)[-1] == defaults.E5
     assert defaults.MPNET not in " ".join(chosen(100)) and chosen(19, "first")[-1] == defaults.PAIR_MODEL
+    assert defaults.E5 not in " ".join(chosen(400))
 
 
 def test_flags_override_a_recipe_whose_values_stay_as_typed():

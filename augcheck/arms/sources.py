@@ -1,6 +1,5 @@
 """Where an arm's rows come from. Each source gives a run only the rows that cannot tell it about its test rows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from augcheck.arms.own_rows import with_origins
 from augcheck.arms.sets import AugmentedSet
 from augcheck.data import outside
 from augcheck.data.arguments import DataArguments
+from augcheck.data.class_names import worded_names
 from augcheck.data.corpus import Corpus, Example
 from augcheck.data.near_copies import find_groups
 from augcheck.data.target import Target
@@ -75,25 +75,13 @@ def made_per_run(
     )
 
 
-def has_worded_labels(corpus: Corpus) -> bool:
-    """Whether the classes have names that could stand as texts, and not codes such as 0, B or LABEL_1."""
-    return corpus.columns.first is None and all(
-        re.search(r"[^\W\d_]{3}", _worded(name)) for name in corpus.target.names
-    )
-
-
-def _worded(label: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\-./]+", " ", label).lower()
-    return " ".join(re.sub(r"^(?:label|class) ?(?=\d)", "", spaced).split())
-
-
 def _class_texts(corpus: Corpus, descriptions: Mapping[str, str]) -> list[list[str]]:
     require(corpus.columns.first is None, "label_names does not apply to pairs of texts.")
     require(
-        descriptions or has_worded_labels(corpus),
+        descriptions or worded_names(corpus),
         "label_names needs classes with names, and these have codes. Describe them with --label_descriptions.",
     )
-    names = [_worded(name) if has_worded_labels(corpus) else "" for name in corpus.target.names]
+    names = worded_names(corpus) or [""] * len(corpus.target)
     described = zip(names, corpus.target.names, strict=True)
     return [[text for text in (name, descriptions.get(label)) if text] for name, label in described]
 

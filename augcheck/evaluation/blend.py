@@ -32,6 +32,7 @@ class Blend:
     weights: dict[str, float]  # of the members that were kept
     offsets: list[float]  # that are added to the classes' logits
     shares: dict[str, float]  # of the blend's logits, which add up to 1
+    main_frozen: str | None  # of the members that every method is tried on, the one with the largest share
     runs: dict[Arm, dict[int, Run]]
     changed: dict[Arm, dict[str, Arm]]  # for each of its arms, the arm of each member that it changes
     in_folds: Run  # its baseline on the training rows
@@ -80,33 +81,42 @@ def _logits(runs: Sequence[Run]) -> np.ndarray:
     return np.nan_to_num(np.array([run.predictions.scores for run in runs if run.predictions], np.float64))
 
 
+def _methods_have_a_say(members: Sequence[LearnerDesign], shares: Mapping[str, float]) -> bool:
+    """Whether the members that every method is tried on have enough of the weight of those that learn from rows."""
+    screening = sum(shares[member.model] for member in members if member.screens_methods)
+    fine_tuned = sum(shares[member.model] for member in members if member.is_fine_tuned)
+    return screening >= _LEAST_FROZEN_SHARE * (screening + fine_tuned)
+
+
 def _choose_members(learners: Sequence[LearnerDesign], in_folds: Mapping[str, Run]) -> list[str]:
     """Leave out, largest first, each pretrained model that adds too little, and then the members with no weight."""
     rows = next(iter(in_folds.values())).predictions
     assert rows is not None
 
-    def fitted(members: Sequence[LearnerDesign]) -> tuple[np.ndarray, float]:
+    def fitted(members: Sequence[LearnerDesign]) -> tuple[dict[str, float], float]:
         """The members' shares, and the F1 that their probabilities expect, which is steadier than the one they get."""
         logits = _logits([in_folds[member.model] for member in members])
         weights = fit_weights(rows.target, logits, rows.labels)
         chances, has = rows.target.probabilities(weights(logits)), rows.target.indicators(rows.labels)
         expected = rows.target.scored(Counts(chances * has, chances * ~has, (1 - chances) * has))
-        return weights.shares(logits), float(class_f1(expected).mean())
+        shares = zip((member.model for member in members), weights.shares(logits).tolist(), strict=True)
+        return dict(shares), float(class_f1(expected).mean())
 
     kept = list(learners)
     for learner in sorted(learners, key=lambda learner: -learner.size):
         others = [member for member in kept if member.encoders != learner.encoders]
-        if learner.encoders and 0 < len(others) < len(kept):
+        if learner.encoders and len(others) < len(kept) and any(member.screens_methods for member in others):
             shares_of_others, f1 = fitted(others)
-            frozen_share = shares_of_others[[not member.is_fine_tuned for member in others]].sum()
-            if frozen_share >= _LEAST_FROZEN_SHARE and fitted(kept)[1] - f1 < _WORTH_ITS_SIZE:
+            if _methods_have_a_say(others, shares_of_others) and fitted(kept)[1] - f1 < _WORTH_ITS_SIZE:
                 kept = others
-    shares = dict(zip((member.model for member in kept), fitted(kept)[0], strict=True))
+    shares = fitted(kept)[0]
     # One frozen member always stays, for the methods to be tried on.
-    best_frozen = max(
-        (member.model for member in kept if not member.is_fine_tuned), key=shares.__getitem__, default=None
-    )
-    return [model for model, share in shares.items() if share >= _LEAST_SHARE or model == best_frozen] or [*shares][:1]
+    main = _main_frozen(kept, shares)
+    return [model for model, share in shares.items() if share >= _LEAST_SHARE or model == main] or [*shares][:1]
+
+
+def _main_frozen(members: Sequence[LearnerDesign], shares: Mapping[str, float]) -> str | None:
+    return max((member.model for member in members if member.screens_methods), key=shares.__getitem__, default=None)
 
 
 def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[str, Run]) -> Blend | None:
@@ -124,8 +134,9 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
     rows, logits = calibration[0].predictions, _logits(calibration)
     assert rows is not None
     weights = fit_weights(rows.target, logits, rows.labels)
-    shares, by_fold = weights.shares(logits), _weights_by_fold(calibration)
-    is_mostly_fine_tuned = bool(shares[[run.is_fine_tuned for run in calibration]].sum() > 1 - _LEAST_FROZEN_SHARE)
+    learners, by_fold = [design.learner(model) for model in members], _weights_by_fold(calibration)
+    shares = dict(zip(members, weights.shares(logits).tolist(), strict=True))
+    is_mostly_fine_tuned = not _methods_have_a_say(learners, shares)
     changed = _arms(design, {model: by_model[model] for model in members})
     if is_mostly_fine_tuned:
         changed = {arm: own for arm, own in changed.items() if arm == BASELINE_ARM or arm.variant}
@@ -142,7 +153,8 @@ def blend_of(design: Design, by_model: Mapping[str, ByArm], fold_runs: Mapping[s
     return Blend(
         dict(zip(members, weights.of_members.tolist(), strict=True)),
         weights.offsets.tolist(),
-        dict(zip(members, shares.tolist(), strict=True)),
+        shares,
+        _main_frozen(learners, shares),
         runs,
         changed,
         _blended(calibration, by_fold, BASELINE_ARM),

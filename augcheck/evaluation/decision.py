@@ -71,9 +71,8 @@ class Decision:
     @property
     def curve_learner(self) -> Comparison:
         """The learner whose baseline on fewer rows gives the learning curve: of a blend, its main frozen member."""
-        shares = self.blend.shares if self.blend else {}
-        frozen = [member for member in self.members if member.model in shares and not member.is_fine_tuned]
-        return max(frozen, key=lambda member: shares[member.model], default=self.leader)
+        main = self.blend and self.blend.main_frozen
+        return next((member for member in self.members if member.model == main), self.leader)
 
     @property
     def winner(self) -> ArmResult | None:

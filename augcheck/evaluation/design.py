@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from augcheck.arms.arm import Arm
+from augcheck.data.class_names import NAMES_PREFIX
 from augcheck.errors import UserError, brief, require
 from augcheck.io import store
 
@@ -22,6 +23,11 @@ class LearnerDesign:
     settings: dict[str, Any] = field(default_factory=dict)
     encoders: list[str] = field(default_factory=list)  # the pretrained weights that it adds to a classifier
     size: float = 0.0  # of those, as the work of one token
+
+    @property
+    def screens_methods(self) -> bool:
+        """Whether it learns from rows, and so quickly that every method is tried on it."""
+        return not self.is_fine_tuned and not self.model.startswith(NAMES_PREFIX)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ __lazy_modules__ = [
 
 from augcheck.learners.finetune.equal_steps import EqualStepsLearner
 from augcheck.learners.finetune.patience import PatienceLearner
-from augcheck.learners.frozen import FrozenLearner
+from augcheck.learners.frozen import FrozenLearner, NamesLearner
 from augcheck.learners.learner import Context, Learner
 from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.learners.tfidf import TfidfLearner
@@ -20,6 +20,8 @@ def build_learner(spec: LearnerSpec, context: Context) -> Learner:
             return TfidfLearner(context.corpus.target)
         case Kind.FROZEN | Kind.LAYERS:
             return FrozenLearner(spec, context)
+        case Kind.NAMES:
+            return NamesLearner(spec, context)
         case Kind.STEPS:
             return EqualStepsLearner(spec, context)
         case Kind.PATIENCE:

@@ -5,13 +5,14 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from augcheck.data.class_names import require_worded_names
 from augcheck.data.corpus import Example
 from augcheck.learners.cache import CACHE_DIR
-from augcheck.learners.classifier import EMBEDDING, LinearClassifier, Part
+from augcheck.learners.classifier import EMBEDDING, LinearClassifier, LinearHead, Part, composed
 from augcheck.learners.embeddings import Embeddings
 from augcheck.learners.encoder import load_encoder
-from augcheck.learners.learner import Context, TrainingRows, texts_of
-from augcheck.learners.linear import fit_on_embeddings
+from augcheck.learners.learner import Context, TrainingRows, Weighted, texts_of
+from augcheck.learners.linear import fit_on_embeddings, head_from_names
 from augcheck.learners.spec import Kind, LearnerSpec
 from augcheck.learners.views import DIFFERENCE, LAYERS
 from augcheck.nn.encoding import Texts
@@ -38,13 +39,27 @@ class FrozenLearner:
     def _blocks(self, rows: Sequence[Example]) -> list[list[np.ndarray]]:
         return [reader.blocks(texts_of(rows), [self._view])[self._view] for reader in self._readers]
 
+    def _head(self, blocks: Sequence[np.ndarray], rows: Weighted) -> LinearHead:
+        return fit_on_embeddings(blocks, rows, self._target, ridge=self._view == LAYERS)
+
     def fit(self, rows: TrainingRows, seed: int = 0, name: str = "") -> LinearClassifier:
         weighted = rows.weighted(self._target)
         by_reader = self._blocks(weighted.examples)
-        blocks = [block for own in by_reader for block in own]
-        head = fit_on_embeddings(blocks, weighted, self._target, ridge=self._view == LAYERS)
+        head = self._head([block for own in by_reader for block in own], weighted)
         heads = head.split([sum(block.shape[1] for block in own) for own in by_reader])
         parts = [Part(reader, self._view, head, True) for reader, head in zip(self._readers, heads, strict=True)]
         classifier = LinearClassifier(self._target, parts)
         classifier.facts = {"hardware": self._hardware.name, "precision": self._hardware.precision}
         return classifier
+
+
+class NamesLearner(FrozenLearner):
+    """It scores a text by its likeness to each class's name. So its errors are not those of a head fitted to rows."""
+
+    def __init__(self, spec: LearnerSpec, context: Context) -> None:
+        names = composed((None, name) for name in require_worded_names(context.corpus))
+        super().__init__(spec, context)
+        self._names = np.hstack([reader.encoder.embed(names)[EMBEDDING] for reader in self._readers])
+
+    def _head(self, blocks: Sequence[np.ndarray], rows: Weighted) -> LinearHead:
+        return head_from_names(np.hstack(blocks), self._names, rows, self._target)

@@ -85,3 +85,16 @@ def fit_on_embeddings(blocks: Sequence[np.ndarray], rows: Weighted, target: Targ
         head = fit_head(scaled, rows, target, c=len(target) / 2)
     weight = head.weight / spread
     return LinearHead(weight, head.bias - weight @ mean)
+
+
+def head_from_names(vectors: np.ndarray, names: np.ndarray, rows: Weighted, target: Target) -> LinearHead:
+    """A head that points at each class's embedded name. The rows only centre and scale its logits."""
+    weight = names / (np.linalg.norm(names, axis=1, keepdims=True) + 1e-12)
+    weight = weight - weight.mean(0)
+    logits = vectors @ weight.T
+    mean = np.average(logits, axis=0, weights=rows.weights)
+    head = LinearHead(weight, -mean).times(1 / ((logits - mean).std() + 1e-8))
+    if not target.is_multi_label:
+        return head
+    with_tag = target.indicators(rows.labels).sum(0)
+    return head.times(1, np.log((with_tag + 1) / (len(vectors) - with_tag + 1)))

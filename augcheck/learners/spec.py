@@ -10,6 +10,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from augcheck.data.class_names import NAMES_PREFIX
 from augcheck.errors import require
 from augcheck.io import store
 from augcheck.learners.finetune import arguments, lengths
@@ -36,11 +37,12 @@ class Kind(Enum):
     TFIDF = "TF-IDF"
     FROZEN = "frozen encoder"
     LAYERS = "frozen encoder's layers"
+    NAMES = "likeness to the classes' names"
     STEPS = "fine-tuned for equal steps"
     PATIENCE = "fine-tuned with early stopping"
 
 
-_PREFIXES = {Kind.FROZEN: FROZEN_PREFIX, Kind.LAYERS: LAYERS_PREFIX}
+_PREFIXES = {Kind.FROZEN: FROZEN_PREFIX, Kind.LAYERS: LAYERS_PREFIX, Kind.NAMES: NAMES_PREFIX}
 
 
 class RunSize(NamedTuple):
@@ -129,7 +131,7 @@ class LearnerSpec:
 
     def judge(self) -> LearnerSpec:
         """The quick learner that filters copies and labels unlabelled texts for this one."""
-        if self.kind in (Kind.STEPS, Kind.LAYERS):
+        if self.kind in (Kind.STEPS, Kind.LAYERS, Kind.NAMES):
             return replace(self, name=FROZEN_PREFIX + "+".join(self.models), kind=Kind.FROZEN)
         if self.kind is Kind.PATIENCE:
             return replace(self, name=TFIDF, kind=Kind.TFIDF, models=())

@@ -29,7 +29,7 @@ class StudyArguments:
 
     recipe: str | None = flag(None, "small, base, paper or a YAML file. By default small on a CPU and base on a GPU.")
     model: list[str] = flag(
-        [], "tfidf, frozen:NAME, layers:NAME, or a model to fine-tune. By default a blend of several."
+        [], "tfidf, frozen:NAME, layers:NAME, names:NAME, or a model to fine-tune. By default a blend of several."
     )
     blend: bool = flag(False, "Blend the learners of --model into one classifier, instead of choosing the best.")
     method: list[str] = flag(

@@ -52,6 +52,7 @@ def _choice(name: str, decision: Decision, task: StudyTask, costs: Costs) -> Cho
     encoders = {(model, member.is_fine_tuned) for member in members for model in member.models}
     megabytes, milliseconds = (sum(costs[model][unit] for model, _ in encoders) for unit in range(2))
     flags = ["--model", *(member.name for member in members), "--blend"]
-    if (layers := task.settings.hyper.trained_layers) and any(member.is_fine_tuned for member in members):
-        flags += "--trained_layers", str(layers)
+    for flag in "trained_layers", "learning_rate":
+        if (value := getattr(task.settings.hyper, flag)) and any(member.is_fine_tuned for member in members):
+            flags += f"--{flag}", str(value)
     return Choice(name, decision.f1 or 0.0, megabytes, milliseconds, shlex.join(flags))

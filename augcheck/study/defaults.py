@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from augcheck.data.class_names import NAMES_PREFIX, worded_names
 from augcheck.data.corpus import Corpus
 from augcheck.learners.finetune.arguments import PATIENCE, STEPS
 from augcheck.learners.spec import FROZEN_PREFIX, LAYERS_PREFIX, TFIDF
@@ -22,6 +23,7 @@ MULTILINGUAL_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v
 _MOST_ROWS_FOR_LAYERS = 2_000  # their head's time grows faster than the rows, and fine-tuning takes over its work
 # The most tokens in a file for which a CPU has time for an encoder of base size, and for a small one of 12 layers.
 _TOKENS_FOR_BASE, _TOKENS_FOR_SMALL = 40_000, 150_000
+_RATE_FOR_TOP_LAYERS = 3e-4  # three small layers bear more than a whole model does
 
 # The models of the methods and of the strength metrics, by hardware and by whether the texts are English.
 _OTHER_MODELS: dict[tuple[str, bool], dict[str, Any]] = {
@@ -67,7 +69,7 @@ def choose_defaults(settings: Settings, corpora: Sequence[Corpus], is_english: b
     if not settings.study.model:
         chosen |= _members(corpora, max(settings.study.train_fraction), is_english, tier == BASE)
         if stopping == PATIENCE:  # its models have heads of their own, and other test rows than the folds
-            chosen |= {"blend": False, "trained_layers": None}
+            chosen |= {"blend": False, "trained_layers": None, "learning_rate": None}
     return chosen
 
 
@@ -75,18 +77,19 @@ def _members(corpora: Sequence[Corpus], fraction: float, is_english: bool, on_gp
     """The learners to blend: the best that a file of this size leaves time for."""
     rows = max(len(corpus.train) for corpus in corpora)
     tokens = sum((len(own.train) * fraction + len(own.test) / 10) * tokens_per_row(own) for own in corpora)
-    has_time_for_base = on_gpu or tokens <= _TOKENS_FOR_BASE
+    has_time_for_base, rate = on_gpu or tokens <= _TOKENS_FOR_BASE, None
     if not is_english:
         encoders = [MULTILINGUAL_MPNET if has_time_for_base else MULTILINGUAL_MINILM]
         tuned, top_layers = (MULTILINGUAL_MPNET, None) if on_gpu else (MULTILINGUAL_MINILM, 4)
     else:
         encoders = [E5, MPNET] if has_time_for_base else [E5] if tokens <= _TOKENS_FOR_SMALL else [MINILM]
-        tuned, top_layers = (MPNET, None) if on_gpu else (MINILM, 3)
+        tuned, top_layers, rate = (MPNET, None, None) if on_gpu else (encoders[0], 3, _RATE_FOR_TOP_LAYERS)
     layered = encoders if rows <= _MOST_ROWS_FOR_LAYERS else []
     if is_english and any(corpus.columns.first for corpus in corpora):
         # A sentence encoder has never read two texts at once. This model was trained to.
         encoders, layered = encoders[:1], [PAIR_MODEL] if layered else []
-        tuned, top_layers = PAIR_MODEL, None if on_gpu else 1
-    # `layers:` comes first, since its pass over the texts also gives what `frozen:` needs.
+        tuned, top_layers, rate = PAIR_MODEL, None if on_gpu else 1, None
     frozen = [LAYERS_PREFIX + name for name in layered] + [FROZEN_PREFIX + name for name in encoders]
-    return {"model": [TFIDF, *frozen, tuned], "blend": True, "trained_layers": top_layers}
+    if all(map(worded_names, corpora)):
+        frozen += [NAMES_PREFIX + name for name in encoders]
+    return {"model": [TFIDF, *frozen, tuned], "blend": True, "trained_layers": top_layers, "learning_rate": rate}

@@ -8,6 +8,7 @@ from augcheck.arms.arm import CONTROL, NO_METHOD, ONE_STEP, Arm
 from augcheck.arms.catalogue import LABEL_NAMES, PSEUDO_LABEL
 from augcheck.arms.descriptions import read_descriptions
 from augcheck.arms.method import Method
+from augcheck.data.class_names import require_worded_names, worded_names
 from augcheck.data.corpus import Corpus
 from augcheck.data.language import ENGLISH, WITHOUT_SPACES, detect_language
 from augcheck.data.load import load_corpus
@@ -28,6 +29,9 @@ _MOST_RUNS = 100_000
 _SLOW_WORK = 6 * costs.CORE_SPEED  # a method that takes more is started before the others
 _MOST_OF_BUDGET = 0.5  # one that would keep a usual core busy for more of the default budget is left for last
 _GPU_CORES = 30  # a GPU does the work of about so many
+# `layers:` comes before `frozen:`, since its pass over the texts also gives what that needs.
+_LINEAR_LEARNERS = Kind.TFIDF, Kind.LAYERS, Kind.FROZEN
+_ORDER = {kind: place for place, kind in enumerate([*_LINEAR_LEARNERS, Kind.NAMES])}  # then the fine-tuned ones
 
 
 @dataclass
@@ -73,7 +77,14 @@ def plan_study(settings: Settings, corpora: list[Corpus]) -> Study:
     args, notes = settings.study, list[str]()
 
     specs = [resolve_learner(name, settings.hyper, settings.trainer_flags) for name in args.model]
-    specs.sort(key=lambda spec: (spec.is_fine_tuned, spec.kind is not Kind.TFIDF, spec.kind is not Kind.LAYERS))
+    specs.sort(key=lambda spec: _ORDER.get(spec.kind, len(_ORDER)))
+    if any(spec.kind is Kind.NAMES for spec in specs):
+        require(
+            args.blend and any(spec.kind in _LINEAR_LEARNERS for spec in specs),
+            "names: learns nothing from the rows. Give it with --blend, beside tfidf, frozen: or layers:.",
+        )
+        for corpus in corpora:
+            require_worded_names(corpus)
     stops_early = any(spec.stops_early for spec in specs)
     require(not (args.blend and stops_early), "--blend goes with --stopping steps.")
     methods = _suited_methods(_method_names(settings, corpora, stops_early), language, settings, notes)
@@ -102,7 +113,7 @@ def _method_names(settings: Settings, corpora: list[Corpus], needs_control: bool
     names = [name for name in settings.study.method if name.lower() != NO_METHOD]
     if "method" not in settings.given and settings.hyper.stopping != PATIENCE:
         described = settings.options.label_descriptions
-        if all(corpus.columns.first is None and (described or sources.has_worded_labels(corpus)) for corpus in corpora):
+        if all(corpus.columns.first is None and (described or worded_names(corpus)) for corpus in corpora):
             names.append(LABEL_NAMES)
         if settings.study.unlabeled_file:
             names.append(PSEUDO_LABEL)
@@ -149,7 +160,7 @@ def _design(settings: Settings, tasks: list[StudyTask], on_gpu: bool) -> Design:
         methods = [*first.methods, *first.per_run_sources]
         if not learner.stops_early and CONTROL not in args.method:
             methods = [method for method in methods if method != CONTROL]
-        arms = [Arm(strategy, method) for method in methods for strategy in strategies]
+        arms = [Arm(own, method) for method in methods for own in strategies if learner.kind is not Kind.NAMES]
         encoders = [f"{model}, fine-tuned" if learner.is_fine_tuned else model for model in learner.models]
         size = sum(shape_of(model).work_per_token for model in learner.models)
         return LearnerDesign(learner.name, learner.is_fine_tuned, arms, learner.settings(), encoders, size)
