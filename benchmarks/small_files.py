@@ -7,6 +7,7 @@ long a shell loop would take for a single pass over the fine-tuned model's arms 
 
 import argparse
 import json
+import shlex
 import sys
 import tempfile
 import time
@@ -35,6 +36,7 @@ parser.add_argument(
     help="Gets a new study for each file, and its log.",
 )
 parser.add_argument("--release", type=Path, help="A checkout of another release, to run in place of this one.")
+parser.add_argument("--flags", type=shlex.split, default=[], help="For the command, as in --flags='--method none'.")
 parser.add_argument("--loop", action="store_true")
 
 
@@ -44,7 +46,7 @@ def run_study(file, folder):
     started, peak = time.perf_counter(), 0
     with (folder / "log.txt").open("w") as log:
         command = sys.executable, "-u", "-m", "augcheck", "--train_file", file, "--output_dir", folder
-        study = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=args.release)
+        study = psutil.Popen(list(map(str, [*command, *args.flags])), stdout=log, stderr=log, cwd=args.release)
         while study.poll() is None:
             try:
                 peak = max(peak, sum(each.memory_full_info().pss for each in (study, *study.children(recursive=True))))

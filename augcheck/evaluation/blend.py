@@ -18,7 +18,7 @@ from augcheck.evaluation.design import BLEND, Design, LearnerDesign, blend_arm
 from augcheck.evaluation.runs import NOT_FINITE, Run
 from augcheck.evaluation.scores import class_f1, scores
 
-_WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend
+_WORTH_ITS_SIZE = 0.005  # what a pretrained model must add to stay in the blend, if it is as large as the rest
 _LEAST_FROZEN_SHARE = 0.25  # most methods are tried on the frozen members only, so those must have a say
 _OFFSET_PRIOR = 2.0  # the precision of a Gaussian prior on each tag's own offset
 _LEAST_SHARE = 0.02  # of the blend's logits; a member with less is left out
@@ -103,16 +103,22 @@ def _choose_members(learners: Sequence[LearnerDesign], in_folds: Mapping[str, Ru
         return dict(shares), float(class_f1(expected).mean())
 
     kept = list(learners)
-    for learner in sorted(learners, key=lambda learner: -learner.size):
+    for learner in sorted(learners, key=lambda learner: (-learner.size, not learner.is_fine_tuned)):
         others = [member for member in kept if member.encoders != learner.encoders]
         if learner.encoders and len(others) < len(kept) and any(member.screens_methods for member in others):
             shares_of_others, f1 = fitted(others)
-            if _methods_have_a_say(others, shares_of_others) and fitted(kept)[1] - f1 < _WORTH_ITS_SIZE:
+            if _methods_have_a_say(others, shares_of_others) and fitted(kept)[1] - f1 < _least_gain(learner, others):
                 kept = others
     shares = fitted(kept)[0]
     # One frozen member always stays, for the methods to be tried on.
     main = _main_frozen(kept, shares)
     return [model for model, share in shares.items() if share >= _LEAST_SHARE or model == main] or [*shares][:1]
+
+
+def _least_gain(learner: LearnerDesign, others: Sequence[LearnerDesign]) -> float:
+    """A model that is smaller than the others together has to add less, in proportion."""
+    rest = sum({tuple(member.encoders): member.size for member in others}.values())
+    return _WORTH_ITS_SIZE * (learner.size / rest if learner.size < rest else 1)
 
 
 def _main_frozen(members: Sequence[LearnerDesign], shares: Mapping[str, float]) -> str | None:
