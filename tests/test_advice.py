@@ -270,3 +270,19 @@ def test_correlations_follow_the_papers_sign_and_leave_out_controls():
     assert found["all", "bleu"].spearman.value == pytest.approx(0.9)
     assert found["all", "sbert"].reason == "every method has the same strength"
     assert "needs 4 methods" in analyse(Evidence(runs_of(gains), strengths[:3])).correlations[0].reason
+
+
+@pytest.mark.parametrize("with_method", [["a"], ["a", "b"]])
+def test_an_answer_names_a_method_that_one_of_the_blends_frozen_members_has_not_run(with_method):
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+
+    def run(model, arm):
+        margin = 2 * labels - 1 + rng.normal(size=len(labels))
+        return run_of(
+            labels, (margin > 0).astype(int), arm, model, logits=np.stack([-margin, margin], 1), changed_share=1.0
+        )
+
+    runs = [run(model, BASELINE_ARM) for model in "ab"] + [run(model, EDA) for model in with_method]
+    design = Design(learners=[LearnerDesign(model, False, [EDA]) for model in "ab"], is_blend=True)
+    (answer,) = analyse(Evidence(runs), design).answers
+    assert ("Tried on only a part of the classifier so far: eda." in answer.details) == (with_method == ["a"])

@@ -3,10 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import simulation
 from simulation import World
 
+from augcheck.evaluation.decision import decide
+from augcheck.evaluation.design import Design, LearnerDesign
 from augcheck.study import scheduler
 
 
@@ -93,3 +96,18 @@ def test_a_blend_that_is_mostly_fine_tuned_covers_only_the_methods_that_this_mem
     on_tuned = {key.arm.method for key in keys if key.model == "tuned"} - {"none"}
     assert decisions[-1].blend.shares["tuned"] > 0.75 and len(on_tuned) == 6
     assert decisions[-1].covered == sorted(on_tuned)
+
+
+@pytest.mark.parametrize(("size", "is_kept"), [(1.0, False), (0.1, True)])
+def test_a_small_gain_keeps_a_model_in_the_blend_only_if_that_model_is_small(size, is_kept):
+    """Each member sees the label through noise of its own. The second adds about a third of a point."""
+    rng, labels = np.random.default_rng(0), np.arange(20_000) % 2
+    skills, sizes = {"frozen:a": 1.0, "frozen:b": 0.15}, {"frozen:a": 1.0, "frozen:b": size}
+    margins = {model: skill * (2 * labels - 1) + rng.normal(size=len(labels)) for model, skill in skills.items()}
+    runs = [
+        simulation.run_of(labels, (own > 0).astype(int), model=model, logits=np.stack([-own, own], 1))
+        for model, own in margins.items()
+    ]
+    learners = [LearnerDesign(model, False, [], encoders=[model], size=sizes[model]) for model in skills]
+    (decision,) = decide(runs, Design(learners=learners, is_blend=True))
+    assert list(decision.blend.weights) == ["frozen:a", "frozen:b"][: 1 + is_kept]

@@ -153,6 +153,15 @@ def test_out_of_time_a_race_still_makes_one_comparison_and_then_goes_on_to_the_s
     assert logits("study/results") == logits("calm/results") and answer() == answer("calm")
 
 
+def test_with_time_for_one_learner_only_every_method_is_tried_on_it(call, race, monkeypatch):
+    def allows(_, job):
+        return all(key.model == "tfidf" for key in getattr(job, "keys", []))
+
+    monkeypatch.setattr("augcheck.study.budget.Budget.allows", allows)
+    out = call("augcheck", *race, "--blend", "--workers", 1).out
+    assert answer()["methods_covered"] == ["aeda", "word_deletion"] and "yet to try 2 models" in out
+
+
 def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, race):
     call("augcheck", *race, "--output_dir", "calm")
     for stop, status, after, workers in (signal.SIGINT, 130, 1, 2), (signal.SIGKILL, -9, 4, 1):

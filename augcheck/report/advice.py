@@ -114,11 +114,21 @@ def _about_methods(decision: Decision, design: Design) -> list[str]:
             sentences.append(
                 f"One part of the classifier is slow to train, and was tried with {' and '.join(sorted(methods))} only."
             )
+    if partly := sorted(_tried_on_a_part(decision, design) & on_leader):
+        sentences.append(f"Tried on only a part of the classifier so far: {listing(partly, 20)}.")
     if inert:
         sentences.append(f"No verdict on methods that left nearly every text as it was: {listing(sorted(inert), 20)}.")
     if hurting := [arm_name(result, leader) for result, _ in reversed(leader.paired()) if result.verdict == HURTS]:
         sentences.append(f"These hurt: {listing(hurting)}.")
     return sentences
+
+
+def _tried_on_a_part(decision: Decision, design: Design) -> set[str]:
+    """The methods that one of a blend's frozen members has yet to run."""
+    if decision.blend is None:
+        return set()
+    frozen = {model for model in decision.blend.weights if design.learner(model).screens_methods}
+    return {arm.method for arm, changed in decision.blend.changed.items() if not frozen <= changed.keys()}
 
 
 def _about_other_learners(decision: Decision) -> list[str]:

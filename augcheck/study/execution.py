@@ -19,6 +19,7 @@ from augcheck.serving import hub
 from augcheck.study import best, scheduler
 from augcheck.study.budget import Budget
 from augcheck.study.choices import choices
+from augcheck.study.costs import job_work
 from augcheck.study.finished_runs import FinishedRuns
 from augcheck.study.jobs import BestJob, Job, MayStart, RunsJob, StrengthJob
 from augcheck.study.local import LocalExecutor
@@ -71,8 +72,16 @@ class Execution:
                 jobs = [*models, *jobs, *whole]
             self._run_jobs(f"Round {number}" if design.is_race else "Runs", jobs, may_start)
             if any(key not in results for key in keys):
+                self._try_methods_on_the_only_learner()
                 return False
         return True
+
+    def _try_methods_on_the_only_learner(self) -> None:
+        """If there was time for one learner only, what is left may do for the quicker methods on it."""
+        models = {key.model for key in self.finished.results}
+        keys = [key for key in scheduler.likely_runs(self.study.design) if key.model in models]
+        if len(models) == 1 and (jobs := self.finished.jobs_for(keys)):
+            self._run_jobs("Runs", sorted(jobs, key=job_work), self.budget.allows)
 
     def _run_jobs(self, title: str, jobs: Sequence[Job], may_start: MayStart) -> None:
         with progress(title, len(jobs)) as advance:
