@@ -158,8 +158,10 @@ def test_with_time_for_one_learner_only_every_method_is_tried_on_it(call, race, 
         return all(key.model == "tfidf" for key in getattr(job, "keys", []))
 
     monkeypatch.setattr("augcheck.study.budget.Budget.allows", allows)
+    monkeypatch.setattr("augcheck.study.execution._SECONDS_BETWEEN_REPORTS", 0)
     out = call("augcheck", *race, "--blend", "--workers", 1).out
     assert answer()["methods_covered"] == ["aeda", "word_deletion"] and "yet to try 2 models" in out
+    assert out.index("A first classifier") < out.index("So far, on 2 methods")
 
 
 def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, race):

@@ -81,7 +81,8 @@ class Execution:
         models = {key.model for key in self.finished.results}
         keys = [key for key in scheduler.likely_runs(self.study.design) if key.model in models]
         if len(models) == 1 and (jobs := self.finished.jobs_for(keys)):
-            self._run_jobs("Runs", sorted(jobs, key=job_work), self.budget.allows)
+            first_models = [job for job in self._closing_jobs() if isinstance(job, BestJob)]
+            self._run_jobs("Runs", [*first_models, *sorted(jobs, key=job_work)], self.budget.allows)
 
     def _run_jobs(self, title: str, jobs: Sequence[Job], may_start: MayStart) -> None:
         with progress(title, len(jobs)) as advance:
