@@ -72,3 +72,9 @@ def test_names_are_refused_where_they_could_not_work(call, tiny):
     call("augcheck", "--train_file", worded, "--model", "tfidf", names, fails="with --blend")
     call("augcheck", "--train_file", coded, "--model", "tfidf", names, "--blend", fails="named in words")
     call("run_finetune", "--train_file", coded, "--model", names, fails="named in words")
+
+
+@pytest.mark.parametrize("flags", [{"stopping": "patience"}, {"patience": 2}, {"blend": False}])
+def test_default_models_that_are_not_blended_leave_the_names_out(flags):
+    models = defaults.choose_defaults(arguments.from_keywords(flags), [corpus_with(["good", "bad"])], True, False)
+    assert [model for model in models["model"] if model.startswith("names:")] == []

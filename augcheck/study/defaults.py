@@ -67,14 +67,18 @@ def choose_defaults(settings: Settings, corpora: Sequence[Corpus], is_english: b
     if "forward_model" in settings.given:
         chosen.pop("backward_model", None)
     if not settings.study.model:
-        chosen |= _members(corpora, max(settings.study.train_fraction), is_english, tier == BASE)
-        if stopping == PATIENCE:  # its models have heads of their own, and other test rows than the folds
-            chosen |= {"blend": False, "trained_layers": None, "learning_rate": None}
+        # Under patience, models have heads of their own, and other test rows than the folds.
+        is_blend = settings.given.get("blend", stopping != PATIENCE)
+        chosen |= _members(corpora, max(settings.study.train_fraction), is_english, tier == BASE, is_blend)
+        if stopping == PATIENCE:
+            chosen |= {"trained_layers": None, "learning_rate": None}
     return chosen
 
 
-def _members(corpora: Sequence[Corpus], fraction: float, is_english: bool, on_gpu: bool) -> dict[str, Any]:
-    """The learners to blend: the best that a file of this size leaves time for."""
+def _members(
+    corpora: Sequence[Corpus], fraction: float, is_english: bool, on_gpu: bool, is_blend: bool
+) -> dict[str, Any]:
+    """The learners to blend or to choose from: the best that a file of this size leaves time for."""
     rows = max(len(corpus.train) for corpus in corpora)
     tokens = sum((len(own.train) * fraction + len(own.test) / 10) * tokens_per_row(own) for own in corpora)
     has_time_for_base, rate = on_gpu or tokens <= _TOKENS_FOR_BASE, None
@@ -90,6 +94,6 @@ def _members(corpora: Sequence[Corpus], fraction: float, is_english: bool, on_gp
         encoders, layered = encoders[:1], [PAIR_MODEL] if layered else []
         tuned, top_layers, rate = PAIR_MODEL, None if on_gpu else 1, None
     frozen = [LAYERS_PREFIX + name for name in layered] + [FROZEN_PREFIX + name for name in encoders]
-    if all(map(worded_names, corpora)):
+    if is_blend and all(map(worded_names, corpora)):
         frozen += [NAMES_PREFIX + name for name in encoders]
-    return {"model": [TFIDF, *frozen, tuned], "blend": True, "trained_layers": top_layers, "learning_rate": rate}
+    return {"model": [TFIDF, *frozen, tuned], "blend": is_blend, "trained_layers": top_layers, "learning_rate": rate}
