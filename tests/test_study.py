@@ -164,6 +164,17 @@ def test_with_time_for_one_learner_only_every_method_is_tried_on_it(call, race, 
     assert out.index("A first classifier") < out.index("So far, on 2 methods")
 
 
+def test_slow_methods_go_first_unless_time_is_too_short_for_all(call, race, monkeypatch):
+    def order(folder, is_short):
+        monkeypatch.setattr("augcheck.study.budget.Budget.is_far_too_short_for", lambda *_: is_short)
+        call("augcheck", *race, "--method", "word_deletion", "eda", "aeda", "--workers", 1, "--output_dir", folder)
+        return sorted(["eda", "aeda"], key=lambda name: Path(folder, "aug", name).stat().st_mtime_ns)
+
+    monkeypatch.setattr("augcheck.study.costs.method_work", lambda method, *_: 1e12 * (method.name == "eda"))
+    assert order("calm", False) == ["eda", "aeda"] and order("short", True) == ["aeda", "eda"]
+    assert logits("short/results") == logits("calm/results")
+
+
 def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, race):
     call("augcheck", *race, "--output_dir", "calm")
     for stop, status, after, workers in (signal.SIGINT, 130, 1, 2), (signal.SIGKILL, -9, 4, 1):

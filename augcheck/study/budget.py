@@ -13,6 +13,7 @@ from augcheck.study.plan import Study
 _REPORT_SECONDS = 5  # the last report, and the end of the command
 _START_SECONDS = 15  # a worker's imports
 _MOST_RESERVED = 0.4  # of the budget, for the recommended model and the strength scores
+_USUAL_EXCESS = 1.4  # an estimate may be so many times too long, until jobs of its kind have corrected it
 _BUSY_SHARE = 0.85  # of their time, several workers compute; otherwise they wait for a round to end
 
 
@@ -41,9 +42,15 @@ class Budget:
 
     def reserve_for(self, closing_jobs: Sequence[Job]) -> None:
         """Keep back the time of the jobs that end every command."""
-        each = [job_work(job) / self._speed * self._correction(job) for job in closing_jobs]
-        longest = max([*each, sum(each) / self._workers])
-        self._reserved = min(longest + _REPORT_SECONDS, _MOST_RESERVED * self.seconds)
+        self._reserved = min(self._seconds_for(closing_jobs) + _REPORT_SECONDS, _MOST_RESERVED * self.seconds)
+
+    def is_far_too_short_for(self, jobs: Sequence[Job]) -> bool:
+        """Whether these jobs will not all fit, even if their estimates are too long."""
+        return self.spent + self._seconds_for(jobs) / _USUAL_EXCESS + self._reserved > self.seconds
+
+    def _seconds_for(self, jobs: Sequence[Job]) -> float:
+        each = [job_work(job) / self._speed * self._correction(job) for job in jobs]
+        return max([*each, sum(each) / self._workers])
 
     def allows(self, job: Job) -> bool:
         self._estimates[id(job)] = estimate = job_work(job) / self._speed

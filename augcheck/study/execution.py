@@ -45,9 +45,8 @@ class Execution:
             self.command += f" --time_budget {minutes}"
         if any(self.finished.results.values()):
             self.budget.reserve_for([])
-            self._run_jobs(
-                "The model", self._closing_jobs(), lambda job: isinstance(job, BestJob) or self.budget.allows(job)
-            )
+            closing: list[Job] = [*self._model_jobs(), *self._strength_jobs()]
+            self._run_jobs("The model", closing, lambda job: isinstance(job, BestJob) or self.budget.allows(job))
             self._withdraw_models_that_did_not_learn()
             self._report(is_finished)
         failures.record(Path(self.study.settings.study.output_dir) / "results", self.finished.errors)
@@ -59,30 +58,35 @@ class Execution:
         """Returns whether all are done."""
         design, results = self.study.design, self.finished.results
         for number, keys in enumerate(scheduler.rounds(design, results), 1):
-            jobs, closing = list[Job](self.finished.jobs_for(keys)), self._closing_jobs()
-            self.budget.reserve_for(closing)
+            models, strengths = self._model_jobs(), self._strength_jobs()
+            self.budget.reserve_for([*models, *strengths])
+            jobs = list[Job](self._in_order(self.finished.jobs_for(keys)))
 
             def may_start(job: Job, is_first: bool = number == 1) -> bool:
                 return (is_first and self.study.is_least_work(job)) or self.budget.allows(job)
 
             if jobs and design.is_blend:
                 # There is a model to use while the arms are tried, and a worker that would wait scores the strength.
-                models = [job for job in closing if isinstance(job, BestJob)]
-                whole = [job for job in closing if isinstance(job, StrengthJob) and job.methods == [*job.task.methods]]
-                jobs = [*models, *jobs, *whole]
+                jobs = [*models, *jobs, *(job for job in strengths if job.methods == [*job.task.methods])]
             self._run_jobs(f"Round {number}" if design.is_race else "Runs", jobs, may_start)
             if any(key not in results for key in keys):
                 self._try_methods_on_the_only_learner()
                 return False
         return True
 
+    def _in_order(self, jobs: list[RunsJob]) -> list[RunsJob]:
+        """A race starts its slow methods first. If not all will fit, they go last, so that more methods are tried."""
+        design = self.study.design
+        if not (design.is_race and self.budget.is_far_too_short_for(jobs)):
+            return jobs
+        return sorted(jobs, key=lambda job: job_work(job) if job.method in design.slow_methods else 0)
+
     def _try_methods_on_the_only_learner(self) -> None:
         """If there was time for one learner only, what is left may do for the quicker methods on it."""
         models = {key.model for key in self.finished.results}
         keys = [key for key in scheduler.likely_runs(self.study.design) if key.model in models]
         if len(models) == 1 and (jobs := self.finished.jobs_for(keys)):
-            first_models = [job for job in self._closing_jobs() if isinstance(job, BestJob)]
-            self._run_jobs("Runs", [*first_models, *sorted(jobs, key=job_work)], self.budget.allows)
+            self._run_jobs("Runs", [*self._model_jobs(), *sorted(jobs, key=job_work)], self.budget.allows)
 
     def _run_jobs(self, title: str, jobs: Sequence[Job], may_start: MayStart) -> None:
         with progress(title, len(jobs)) as advance:
@@ -113,17 +117,18 @@ class Execution:
         """Each task's, at its largest fraction."""
         return {own.task: own for own in scheduler.decisions(self.study.design, self.finished.results)}
 
-    def _closing_jobs(self) -> list[Job]:
-        """Each task's recommended model, and the strength of its sets."""
-        results, jobs = self.finished.results, list[Job]()
-        for name, decision in self._decisions().items():
-            task = self.study.tasks[name]
-            if decision.has_classifier:
-                jobs.append(BestJob(task, best.Recipe.of(decision)))
-            ran = {key.arm.method for key, run in results.items() if run and key.task == name and key.seed == 1}
-            if methods := [method for method in task.methods if method in ran]:
-                jobs.append(StrengthJob(task, methods))
+    def _model_jobs(self) -> list[BestJob]:
+        """For each task's recommended model, unless that is the one on disk."""
+        learned = [decision for decision in self._decisions().values() if decision.has_classifier]
+        jobs = [BestJob(self.study.tasks[decision.task], best.Recipe.of(decision)) for decision in learned]
         return [job for job in jobs if job != self._closed.get(job.name)]
+
+    def _strength_jobs(self) -> list[StrengthJob]:
+        """For the sets of each task's methods that have run, unless they are scored."""
+        ran = {(key.task, key.arm.method) for key, run in self.finished.results.items() if run and key.seed == 1}
+        tasks = self.study.tasks.items()
+        jobs = [StrengthJob(task, [own for own in task.methods if (name, own) in ran]) for name, task in tasks]
+        return [job for job in jobs if job.methods and job != self._closed.get(job.name)]
 
     def _withdraw_models_that_did_not_learn(self) -> None:
         for name, decision in self._decisions().items():

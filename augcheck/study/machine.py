@@ -16,7 +16,8 @@ from augcheck.nn.shapes import shape_of
 from augcheck.study.arguments import Settings
 
 _GPU_SPEED = 5e12  # a first guess for small batches, which the finished jobs correct
-_MODEL_EFFICIENCY = 0.6  # a model's speed, as a share of that of its matrix products alone
+# A model's speed, as a share of that of its matrix products alone. The slower they are, the less the rest matters.
+_EFFICIENCY_IN_FP32, _EFFICIENCY_IN_HALF = 0.75, 0.6
 _SLURM_WORKERS = 32
 _MOST_WORKERS = 4  # on one CPU or one GPU
 _WORKER_BYTES = 3e9  # of memory, with a small model
@@ -84,4 +85,5 @@ def _measured_speed(hardware: Hardware) -> float:
         torch.nn.functional.linear(rows, weights)
         seconds.append(time.perf_counter() - started)
     torch.set_num_threads(threads)
-    return _MODEL_EFFICIENCY * 2 * len(rows) * weights.numel() / min(seconds)
+    efficiency = _EFFICIENCY_IN_FP32 if hardware.precision == "fp32" else _EFFICIENCY_IN_HALF
+    return efficiency * 2 * len(rows) * weights.numel() / min(seconds)
