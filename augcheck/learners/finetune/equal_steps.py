@@ -70,11 +70,11 @@ class EqualStepsLearner:
         )
 
     def _before_training(self, texts: Sequence[Texts]) -> np.ndarray:
-        pretrained = self._part_to_run(self._encoder.body)
-        if len(self._originals) > SAMPLED_ROWS:
-            return self._embed(pretrained, texts)
-        if not self._first_vectors:  # once for all folds and arms
-            self._first_vectors = dict(zip(self._originals, self._embed(pretrained, self._originals), strict=True))
+        """They are worked out once for all folds and arms or, of a large file's sample, for all arms of one split."""
+        together = self._originals if len(self._originals) <= SAMPLED_ROWS else list(dict.fromkeys(texts))
+        if together != list(self._first_vectors):
+            vectors = self._embed(self._part_to_run(self._encoder.body), together)
+            self._first_vectors = dict(zip(together, vectors, strict=True))
         return np.stack([self._first_vectors[text] for text in texts])
 
     def _head(self, rows: list[Example], vectors: np.ndarray) -> LinearHead:
