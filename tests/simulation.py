@@ -138,6 +138,25 @@ def rare_class_errors(studies, rare_rows=5):
     return np.mean([decide(runs(labels))[0].gain_at_most < arm.f1 - baseline.f1 for _ in range(studies)])
 
 
+def one_seed_errors(studies, arms=12, shift=0.0, shift_of_arms=None, rows=1000):
+    """As `errors`, for arms with one seed on one split beside three seeds of the baseline.
+
+    Each run's margins have noise row by row, and one `shift` for all rows, which the rows' effects cannot show.
+    """
+    rng, labels, found = np.random.default_rng(3), np.arange(rows) % 2, []
+
+    def observed(margins, deviation):
+        is_right = margins + 0.15 * rng.normal(size=rows) + deviation * rng.normal() > 0
+        return run_of(labels, np.where(is_right, labels, 1 - labels), folds=labels * 0, is_fine_tuned=True).observation
+
+    for _ in range(studies):
+        margins = 0.85 + rng.normal(size=rows)
+        baseline = {seed: observed(margins, shift) for seed in (1, 2, 3)}
+        look = differences(baseline, [{1: observed(margins, shift_of_arms or shift)} for _ in range(arms)], arms)
+        found.append((any(own.verdict != "unclear" for own in look), max(own.gain_at_most for own in look) < 0))
+    return np.mean(found, axis=0)
+
+
 def race_against_grid(studies):
     """How often both recommend the same method, and the race's share of a five-seed grid's fine-tunes.
 
@@ -164,6 +183,10 @@ if __name__ == "__main__":
         "two of them four times as noisy": errors(1000, [5], noisy=2),
         "24 arms, read after every seed from 2 to 20": errors(300, every_seed),
         "one arm, read after every seed from 2 to 20": errors(2000, every_seed, arms=1),
+        "12 arms with one seed on one split": one_seed_errors(1000),
+        "the same, with runs that shift": one_seed_errors(1000, shift=0.06),
+        "one such arm": one_seed_errors(2000, arms=1, shift=0.06),
+        "12 arms that shift, beside a baseline that does not": one_seed_errors(1000, shift_of_arms=0.06),
         "the race, read after every round": race_errors(200),
         "the race of a blend": race_errors(200, is_blend=True),
     }.items():

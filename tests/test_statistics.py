@@ -82,6 +82,27 @@ def test_one_pass_over_the_folds_can_give_a_verdict_and_one_split_cannot():
     assert differences(observed(labels, baseline, folds=1), [observed(labels, arm, folds=1)], 1)[0].interval is None
 
 
+def test_on_one_split_three_seeds_of_the_baseline_give_an_interval_to_an_arm_with_one():
+    labels, baseline, arm = two_classifiers(400, 80)
+
+    def margin(baselines, **facts):
+        runs = [
+            simulation.run_of(labels, own, folds=labels * 0, is_fine_tuned=True, **facts) for own in (arm, *baselines)
+        ]
+        of_arm, *of_baseline = (run.observation for run in runs)
+        (found,) = differences(dict(enumerate(of_baseline, 1)), [{1: of_arm}], 1)
+        return found.interval and found.delta - found.interval[0]
+
+    assert margin([baseline] * 2) is None and margin([baseline] * 3, stops_early=True) is None
+    # The arm wins by as many rows as the baseline's seeds differ by, once they are unsteady.
+    assert margin([baseline] * 3) < 0.2 < margin([baseline, arm, baseline])
+
+
+@pytest.mark.parametrize("world", [{}, {"shift": 0.06}, {"shift": 0.06, "arms": 1}])
+def test_one_seed_on_one_split_seldom_errs(world):
+    assert all(at_most_one_in_twenty(share, 150) for share in simulation.one_seed_errors(150, **world))
+
+
 def test_copies_of_a_test_row_count_once():
     labels, baseline, arm = two_classifiers(100, 5)
     (once,) = differences(observed(labels, baseline), [observed(labels, arm)], 1)

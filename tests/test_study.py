@@ -262,6 +262,22 @@ def test_a_blend_is_saved_whole_and_is_calibrated(call, cheap, tiny, with_test_f
     assert json.loads(Path("report/answer.json").read_text())[-1] == answer() | of_the_saved_model
 
 
+@pytest.mark.parametrize("blend", [[], ["tfidf", "--blend"]])
+def test_with_one_seed_on_a_test_file_only_the_baseline_runs_again_and_arms_get_bounds(call, cheap, tiny, blend):
+    test_file = labelled_file("t.csv", topics(300, seed=1, vocabulary=40))
+    flags = "--test_file", test_file, "--seeds", 1, "--strategy", "1-step", "--max_steps", 3, "--workers", 1
+    call("augcheck", *cheap, *flags, "--model", tiny("bert"), *blend)
+    tuned = [row for row in read_csv("study/report/scores.csv") if row["model"] == str(tiny("bert"))]
+    assert sorted((row["method"], row["seed"]) for row in tuned) == [
+        *(("none", seed) for seed in "123"),
+        ("word_deletion", "1"),
+    ]
+    assert all(
+        row["gain_at_most"] for row in read_csv("study/report/verdicts.csv") if blend == [] or row["model"] == "blend"
+    )
+    assert answer()["gain_at_most"] is not None
+
+
 def test_flipped_labels_are_listed_with_their_lines_and_texts(call, cheap):
     rows = reviews(200)
     for row in 10, 50, 120:

@@ -18,6 +18,7 @@ _SUSPECT_LEVEL = 0.04
 _FEWEST_DEGREES_TO_SHARE = 4
 # The rows that change from seed to seed also tell how noisy an arm is, so two seeds show more than two scores would.
 _DEGREES_FROM_ROWS = 4
+BASELINE_SEEDS = 3  # so many show the training noise for an arm that has one seed on one split
 _SMALLEST_DEVIATION = 0.001  # in F1: a few scores that happen to move in step prove no more than this
 
 
@@ -54,7 +55,7 @@ class _Scatter:
 
 
 def estimate_noise(baseline: Sample, arms: Sequence[Sample], contrasts: Sequence[Contrast]) -> list[Noise | None]:
-    """For each arm, given its contrast with the baseline. None where one seed on one split shows no noise at all."""
+    """For each arm, given its contrast with the baseline. None where too few seeds on one split show no noise."""
     scatter = _scatter([baseline, *arms])
     members = list(range(len(arms) + 1))
     while len(members) > 2:
@@ -68,8 +69,8 @@ def estimate_noise(baseline: Sample, arms: Sequence[Sample], contrasts: Sequence
     for number, own in enumerate(contrasts, 1):
         factor = _ratio(own.scatter, own.expected_scatter)
         alone = Noise(factor, own.degrees)
-        if not own.degrees:  # without training noise, the rows that an arm changes are all the noise there is
-            noises.append(None if own.has_training_noise else Noise(own.churn, math.inf))
+        if not own.degrees:
+            noises.append(_of_one_seed(own, baseline))
             continue
         if 0 not in members or number not in members:
             estimate = Noise(max(factor, shared), own.degrees)
@@ -91,6 +92,17 @@ def estimate_noise(baseline: Sample, arms: Sequence[Sample], contrasts: Sequence
             floored = _at_least(1, math.inf, estimate)
             noises.append(Noise(floored.variance * own.churn, max(floored.degrees, _DEGREES_FROM_ROWS)))
     return noises
+
+
+def _of_one_seed(own: Contrast, baseline: Sample) -> Noise | None:
+    """On one split. The rows that the arm changes show its noise, and the baseline's seeds how much that leaves out."""
+    if not own.has_training_noise:
+        return Noise(own.churn, math.inf)
+    if not own.has_predictions or len(baseline) < BASELINE_SEEDS or any(run.stops_early for run in baseline.values()):
+        return None
+    pairs = [pair for a, b in combinations(baseline.values(), 2) if (pair := contrast({1: a}, {1: b}))]
+    factor = _ratio(sum(pair.delta**2 for pair in pairs), sum(pair.churn for pair in pairs))
+    return Noise(max(factor, 1) * own.churn, _DEGREES_FROM_ROWS)
 
 
 def _at_least(floor: float, floor_degrees: float, estimate: Noise) -> Noise:

@@ -49,6 +49,7 @@ class Run:
     is_fine_tuned: bool = False  # so that its training has noise of its own
     changed_share: float | None = None  # in the class that the arm changed most, the rows that got another text
     is_on_a_test_file: bool = False  # and not on rows of the training file
+    stops_early: bool = False  # under patience, where any one seed may fail to learn
 
     @cached_property
     def observation(self) -> Observation:
@@ -56,7 +57,8 @@ class Run:
         if own is None:
             return Observation(self.f1)
         counts = own.target.scored(own.counts)
-        return Observation.of_counts(self.f1, counts, own.groups, own.folds, self.is_fine_tuned, self.is_on_a_test_file)
+        seen = Observation.of_counts(self.f1, counts, own.groups, own.folds, self.is_fine_tuned, self.is_on_a_test_file)
+        return replace(seen, stops_early=self.stops_early)
 
 
 @dataclass

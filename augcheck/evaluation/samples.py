@@ -26,6 +26,7 @@ class Observation:
     weakening: float = 0.0  # how much F1 small classes lose by being tested on their own rows
     has_training_noise: bool = True
     is_on_a_test_file: bool = False
+    stops_early: bool = False
 
     @classmethod
     def of_counts(

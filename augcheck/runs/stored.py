@@ -18,6 +18,7 @@ from augcheck.data.target import Target
 from augcheck.errors import UserError, brief, require
 from augcheck.evaluation.runs import Evidence, Predictions, Run
 from augcheck.io import store
+from augcheck.learners.finetune.arguments import STEPS
 from augcheck.runs import failures, plan
 from augcheck.runs.stored_strength import add_strengths
 
@@ -46,6 +47,7 @@ def read_run(folder: Path) -> StoredRun:
             is_fine_tuned="epochs" in results,
             changed_share=results.get("changed_share"),
             is_on_a_test_file=manifest.info.get("on_a_test_file", not settings.get("folds")),
+            stops_early="epochs" in results and settings["training"].get("stopping") != STEPS,
         )
     except (OSError, ValueError, KeyError) as error:
         raise UserError(f"{folder} is damaged ({brief(error)}). Delete it to redo it.") from error

@@ -14,7 +14,9 @@ from augcheck.evaluation.comparisons import ArmResult, Comparison
 from augcheck.evaluation.decision import Decision, decide
 from augcheck.evaluation.design import BLEND, Design, LearnerDesign
 from augcheck.evaluation.intervals import HELPS
+from augcheck.evaluation.noise import BASELINE_SEEDS
 from augcheck.evaluation.runs import Run
+from augcheck.learners.finetune.arguments import STEPS
 
 FINALISTS = 6  # the methods that go on from the frozen learners to a fine-tuned one
 _FINALISTS_OF_A_BLEND = 2  # of which the second only if its bound on the frozen members leaves the answer open
@@ -63,12 +65,14 @@ def rounds(design: Design, results: Results) -> Iterator[Round]:
 def grid_runs(design: Design) -> Round:
     """Seed by seed, so that an interrupted study has every arm."""
     every = list(product(design.data, design.fractions, design.learners))
-    return [key for task, fraction, learner in every for key in _fold_runs(design, task, fraction, learner)] + [
+    compared = [
         RunKey(task, fraction, learner.model, arm, seed)
         for seed in range(1, (design.seeds or 0) + 1)
         for task, fraction, learner in every
         for arm in (BASELINE_ARM, *learner.arms)
     ]
+    in_folds = [key for place in every for key in _fold_runs(design, *place)]
+    return in_folds + compared + [key for place in every for key in _noise_runs(design, *place)]
 
 
 def likely_runs(design: Design) -> Round:
@@ -94,6 +98,15 @@ def _first_seeds(design: Design, task: str, learner: LearnerDesign) -> int:
 def _fold_runs(design: Design, task: str, fraction: float, learner: LearnerDesign) -> Round:
     needs_folds = design.is_blend and task in design.with_test_file
     return [RunKey(task, fraction, learner.model, BASELINE_ARM, 1, without_test_file=True)] if needs_folds else []
+
+
+def _noise_runs(design: Design, task: str, fraction: float, learner: LearnerDesign) -> Round:
+    """One seed on one split does not show all of the training's noise, so the baseline alone gets some more."""
+    together = design.learners if design.is_blend else [learner]
+    has_equal_steps = any(own.arms and own.settings.get("stopping") == STEPS for own in together)
+    if not (design.seeds == 1 and task in design.on_one_split and has_equal_steps):
+        return []
+    return [RunKey(task, fraction, learner.model, BASELINE_ARM, seed) for seed in range(2, BASELINE_SEEDS + 1)]
 
 
 def _curve_runs(design: Design, decision: Decision) -> Round:
