@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from augcheck.arms.arm import BASELINE_ARM
 from augcheck.errors import require
 from augcheck.evaluation.decision import Decision
 from augcheck.evaluation.runs import Evidence
@@ -75,11 +76,10 @@ class Execution:
         return True
 
     def _in_order(self, jobs: list[RunsJob]) -> list[RunsJob]:
-        """A race starts its slow methods first. If not all will fit, they go last, so that more methods are tried."""
-        design = self.study.design
-        if not (design.is_race and self.budget.is_far_too_short_for(jobs)):
+        """A race starts its slow methods first. If not all will fit, the quickest follow the baselines instead."""
+        if not (self.study.design.is_race and self.budget.is_far_too_short_for(jobs)):
             return jobs
-        return sorted(jobs, key=lambda job: job_work(job) if job.method in design.slow_methods else 0)
+        return sorted(jobs, key=lambda job: 0 if job.keys[0].arm == BASELINE_ARM else job_work(job))
 
     def _try_methods_on_the_only_learner(self) -> None:
         """If there was time for one learner only, what is left may do for the quicker methods on it."""
