@@ -32,7 +32,10 @@ from augcheck.data.splits import Splitter
 from augcheck.data.target import Target
 from augcheck.errors import UserError
 from augcheck.io import store
-from augcheck.study import arguments, defaults
+from augcheck.study import arguments, defaults, scheduler
+from augcheck.study.budget import Budget
+from augcheck.study.finished_runs import FinishedRuns
+from augcheck.study.plan import load_corpora, plan_study
 
 THAI = {"good": ["อาหารอร่อยมาก", "พนักงานใจดี", "วิวสวยที่สุด"], "bad": ["ห้องพักสกปรก", "รอนานเกินไป", "ราคาแพงและเสียงดัง"]}
 
@@ -173,6 +176,18 @@ def test_slow_methods_go_first_unless_time_is_too_short_for_all(call, race, monk
     monkeypatch.setattr("augcheck.study.costs.method_work", lambda method, *_: 1e12 * (method.name == "eda"))
     assert order("calm", False) == ["eda", "aeda"] and order("short", True) == ["aeda", "eda"]
     assert logits("short/results") == logits("calm/results")
+
+
+def test_quick_jobs_that_beat_their_estimates_do_not_let_a_slow_method_past_the_budget(cheap, monkeypatch):
+    monkeypatch.setattr("augcheck.study.costs.method_work", lambda method, *_: 1e12 * (method.name == "eda"))
+    settings = arguments.from_flags([*map(str, cheap), "--method", "word_deletion", "aeda", "eda"], "")
+    study = plan_study(settings, load_corpora(settings))
+    jobs = {job.method: job for job in FinishedRuns(study).jobs_for(scheduler.likely_runs(study.design))}
+    budget = Budget(study)
+    monkeypatch.setattr("augcheck.study.budget.job_work", lambda _: 1000 * study.machine.speed(study.workers))
+    assert not budget.allows(jobs["word_deletion"])
+    budget.record(jobs["word_deletion"], 100)
+    assert budget.allows(jobs["aeda"]) and not budget.allows(jobs["eda"])
 
 
 def test_kills_workers_and_a_second_command_all_end_with_the_same_numbers(call, race):

@@ -9,10 +9,6 @@ from augcheck.evaluation.samples import Sample
 _DRAWS = 4_000
 
 
-def mean_f1(sample: Sample) -> float:
-    return float(np.mean([observation.f1 for observation in sample.values()]))
-
-
 def covariance(samples: Sequence[Sample]) -> np.ndarray:
     """Of the samples' mean scores: over test rows where there are predictions, and otherwise over seeds."""
     effects = [[seed.effects for seed in sample.values() if seed.effects is not None] for sample in samples]
@@ -29,7 +25,7 @@ def score_after_choosing(candidates: Sequence[Sample]) -> float:
     Adding noise to the scores and subtracting the same noise gives two independent readings of them (data fission).
     One picks a winner and the other scores it. A clear winner keeps its score; among equals the result is their mean.
     """
-    means = np.array([mean_f1(sample) for sample in candidates])
+    means = np.array([np.mean([seed.f1 for seed in sample.values()]) for sample in candidates])
     half = np.random.default_rng(0).multivariate_normal(np.zeros(len(means)), covariance(candidates), _DRAWS // 2)
     noise = np.concatenate([half, -half])
     winners = (means + noise).argmax(1)

@@ -25,6 +25,7 @@ class Budget:
         is_limited = args.seeds is None or "time_budget" in study.settings.given
         self.seconds = args.time_budget * 60 if is_limited else math.inf
         self._workers, self._speed = study.workers, study.machine.speed(study.workers)
+        self._slow_methods = study.design.slow_methods
         self._started = time.monotonic()
         self._reserved = self._longest_refused = 0.0
         self._estimated: dict[object, float] = defaultdict(float)
@@ -70,12 +71,14 @@ class Budget:
 
     def record(self, job: Job, seconds: float) -> None:
         if id(job) in self._estimates:
-            self._estimated[_kind(job)] += self._estimates.pop(id(job))
-            self._taken[_kind(job)] += seconds
+            self._estimated[self._kind(job)] += self._estimates.pop(id(job))
+            self._taken[self._kind(job)] += seconds
 
     def _correction(self, job: Job) -> float:
-        return (self._taken[_kind(job)] + 10) / (self._estimated[_kind(job)] + 10)
+        return (self._taken[self._kind(job)] + 10) / (self._estimated[self._kind(job)] + 10)
 
-
-def _kind(job: Job) -> object:
-    return tuple(dict.fromkeys(key.model for key in job.keys)) if isinstance(job, RunsJob) else type(job)
+    def _kind(self, job: Job) -> object:
+        """A slow method's job is mostly its own model's work, about which the learners' other jobs say nothing."""
+        if not isinstance(job, RunsJob):
+            return type(job)
+        return *dict.fromkeys(key.model for key in job.keys), job.method if job.method in self._slow_methods else None
