@@ -183,10 +183,9 @@ if __name__ == "__main__":
         "two of them four times as noisy": errors(1000, [5], noisy=2),
         "24 arms, read after every seed from 2 to 20": errors(300, every_seed),
         "one arm, read after every seed from 2 to 20": errors(2000, every_seed, arms=1),
-        "12 arms with one seed on one split": one_seed_errors(1000),
-        "the same, with runs that shift": one_seed_errors(1000, shift=0.06),
+        "12 arms with one seed on one split, in runs that shift": one_seed_errors(500, shift=0.06),
         "one such arm": one_seed_errors(2000, arms=1, shift=0.06),
-        "12 arms that shift, beside a baseline that does not": one_seed_errors(1000, shift_of_arms=0.06),
+        "one that shifts, beside a steady baseline": one_seed_errors(2000, arms=1, shift_of_arms=0.06),
         "the race, read after every round": race_errors(200),
         "the race of a blend": race_errors(200, is_blend=True),
     }.items():

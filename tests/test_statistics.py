@@ -98,7 +98,7 @@ def test_on_one_split_three_seeds_of_the_baseline_give_an_interval_to_an_arm_wit
     assert margin([baseline] * 3) < 0.2 < margin([baseline, arm, baseline])
 
 
-@pytest.mark.parametrize("world", [{}, {"shift": 0.06}, {"shift": 0.06, "arms": 1}])
+@pytest.mark.parametrize("world", [{"shift": 0.06}, {"shift": 0.15, "arms": 1}, {"shift_of_arms": 0.06, "arms": 1}])
 def test_one_seed_on_one_split_seldom_errs(world):
     assert all(at_most_one_in_twenty(share, 150) for share in simulation.one_seed_errors(150, **world))
 

@@ -19,6 +19,8 @@ _FEWEST_DEGREES_TO_SHARE = 4
 # The rows that change from seed to seed also tell how noisy an arm is, so two seeds show more than two scores would.
 _DEGREES_FROM_ROWS = 4
 BASELINE_SEEDS = 3  # so many show the training noise for an arm that has one seed on one split
+# Copies are drawn at random, which the baseline's seeds cannot show. Real arms have scattered this much more for it.
+_LEAST_FACTOR_OF_ONE_SEED = 3
 _SMALLEST_DEVIATION = 0.001  # in F1: a few scores that happen to move in step prove no more than this
 
 
@@ -102,7 +104,7 @@ def _of_one_seed(own: Contrast, baseline: Sample) -> Noise | None:
         return None
     pairs = [pair for a, b in combinations(baseline.values(), 2) if (pair := contrast({1: a}, {1: b}))]
     factor = _ratio(sum(pair.delta**2 for pair in pairs), sum(pair.churn for pair in pairs))
-    return Noise(max(factor, 1) * own.churn, _DEGREES_FROM_ROWS)
+    return Noise(max(factor, _LEAST_FACTOR_OF_ONE_SEED) * own.churn, _DEGREES_FROM_ROWS)
 
 
 def _at_least(floor: float, floor_degrees: float, estimate: Noise) -> Noise:
