@@ -61,11 +61,14 @@ def test_the_shell_loop_runs_a_grid_and_skips_it_the_second_time(tiny):
 
 def test_the_results_page_shows_the_committed_scores(call, capsys):
     folder = ROOT / "docs/results"
-    call("run_correlate", "--scores_file", folder / "scores.csv", "--strength_file", folder / "strength.csv")
-    assert f"All {len(read_csv('report/scores.csv'))} runs finished" in (page := (ROOT / "docs/results.md").read_text())
+    page = (ROOT / "docs/results.md").read_text()
+    for study in folder / "tenth", folder / "full":
+        files = "--scores_file", study / "scores.csv", "--strength_file", study / "strength.csv"
+        call("run_correlate", *files, "--output_dir", study.name)
+        assert f"All {len(read_csv(f'{study.name}/scores.csv'))} runs finished" in page
     runpy.run_path(str(folder / "tables.py"), run_name="__main__")
     tables = capsys.readouterr().out.strip().split("\n\n")
-    assert len(tables) == 6 and [table for table in tables if table not in page] == []
+    assert len(tables) == 7 and [table for table in tables if table not in page] == []
 
 
 def test_the_recipes_run(call, data):

@@ -281,7 +281,7 @@ def test_a_blend_is_saved_whole_and_is_calibrated(call, cheap, tiny, with_test_f
 def test_with_one_seed_on_a_test_file_only_the_baseline_runs_again_and_arms_get_bounds(call, cheap, tiny, blend):
     test_file = labelled_file("t.csv", topics(300, seed=1, vocabulary=40))
     flags = "--test_file", test_file, "--seeds", 1, "--strategy", "1-step", "--max_steps", 3, "--workers", 1
-    call("augcheck", *cheap, *flags, "--model", tiny("bert"), *blend)
+    assert "Not run" not in call("augcheck", *cheap, *flags, "--model", tiny("bert"), *blend).out
     tuned = [row for row in read_csv("study/report/scores.csv") if row["model"] == str(tiny("bert"))]
     assert sorted((row["method"], row["seed"]) for row in tuned) == [
         *(("none", seed) for seed in "123"),

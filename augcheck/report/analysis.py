@@ -130,6 +130,8 @@ def _gaps(comparisons: Sequence[Comparison], design: Design) -> list[str]:
         if never := [arm for arm in arms_of[comparison.model] if not runs.get(arm)]:
             gaps.append(f"Not run on {comparison.title}: {_by_strategy(never, list(arms_of[comparison.model]))}.")
         seeds = {seed for by_seed in runs.values() for seed in by_seed}
+        if design.seeds == 1 and comparison.task in design.on_one_split:  # the baseline's others only show the noise
+            seeds = {1} | {seed for result in comparison.arms for seed in result.runs}
         lacking = defaultdict(list)
         for arm, by_seed in runs.items():
             if by_seed and seeds - by_seed.keys() and not design.is_race:

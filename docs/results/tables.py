@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from scipy import stats
 
@@ -27,7 +28,13 @@ PAPER_TABLE2 = {
     ("sst2", ONE_STEP): (0.5897, 0.2015, 0.4524),
     ("sst2", TWO_STEP): (-0.4152, -0.2712, -0.4342),
 }
-Verdicts = dict[tuple[str, Arm], dict[str, str]]  # the rows of verdicts.csv, by task and arm
+FOLDERS = {0.1: "tenth", 1.0: "full"}  # of the runs on each share of the training rows
+
+
+class Study(NamedTuple):
+    fraction: float
+    report: Report
+    verdicts: dict[tuple[str, Arm], dict[str, str]]  # the rows of verdicts.csv, by task and arm
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -43,24 +50,36 @@ def read(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def ruled_out(ours: Report, verdicts: Verdicts) -> str:
+def read_study(fraction: float) -> Study:
+    folder = FOLDERS[fraction]
+    scores = imported.read_scores(str(HERE / folder / "scores.csv"), "utf-8")
+    imported.add_strength(scores, str(HERE / folder / "strength.csv"), "utf-8")
+    verdicts = {(row["task"], Arm(row["strategy"], row["method"])): row for row in read(f"{folder}/verdicts.csv")}
+    return Study(fraction, analyse(scores), verdicts)
+
+
+def ruled_out(studies: Sequence[Study]) -> str:
+    def largest_bound(rows: Sequence[dict[str, str]], strategy: str) -> str:
+        bounds = [float(row["gain_at_most"]) for row in rows if row["strategy"] == strategy and row["gain_at_most"]]
+        return points(math.ceil(1000 * max(bounds)) / 1000) if bounds else "not run"  # a bound rounds up
+
     rows = []
-    for comparison in ours.comparisons:
-        own = [row for (task, _), row in verdicts.items() if task == comparison.task]
-        found = [row["verdict"] for row in own]
-        bounds = [[row["gain_at_most"] for row in own if row["strategy"] == strategy] for strategy in STRATEGIES]
-        rows.append(
-            [
-                TASKS[comparison.task],
-                f"{fmean(run.f1 for run in comparison.baseline.values()):.3f}",
-                *(str(found.count(verdict)) for verdict in ("helps", "hurts", "unclear")),
-                *(points(math.ceil(1000 * max(map(float, each))) / 1000) for each in bounds),  # a bound rounds up
-            ]
-        )
+    for study in studies:
+        for comparison in study.report.comparisons:
+            own = [row for (task, _), row in study.verdicts.items() if task == comparison.task]
+            found = [row["verdict"] for row in own]
+            rows.append(
+                [
+                    f"{TASKS[comparison.task]}, {study.fraction:.0%}",
+                    f"{fmean(run.f1 for run in comparison.baseline.values()):.3f}",
+                    *(str(found.count(verdict)) for verdict in ("helps", "hurts", "unclear")),
+                    *(largest_bound(own, strategy) for strategy in STRATEGIES),
+                ]
+            )
     return markdown(["Task", "Baseline F1", "Help", "Hurt", "Unclear", "1-step gains at most", "2-step"], rows)
 
 
-def papers_gains(fraction: float = 0.1) -> dict[Arm, float]:
+def papers_gains(fraction: float) -> dict[Arm, float]:
     """Return the change in BERT-large's F1, as the mean over the three tasks."""
     rows = [
         row for row in read("paper_table1.csv") if (row["model"], float(row["fraction"])) == ("bert-large", fraction)
@@ -101,28 +120,31 @@ def claims(ours: Report) -> str:
     return markdown(["Change in F1", "Ours, 10%", "Paper, 10%", "Paper, 50%", "Paper, 100%"], rows)
 
 
-def by_method(verdicts: Verdicts, strategy: str) -> str:
+def by_method(study: Study, strategy: str) -> str:
     def cell(row: dict[str, str]) -> str:
         interval = f" ({points(row['ci_low'])} to {points(row['ci_high'])})" if row["ci_low"] else ""
         return points(row["delta"]) + interval
 
-    rows = []
-    for arm in sorted({arm for _, arm in verdicts if arm.strategy == strategy}, key=lambda a: method_order(a.method)):
-        own = [verdicts[task, arm] for task in TASKS]
-        mean = fmean(float(row["delta"]) for row in own)
-        rows.append([f"`{arm.method}`", *map(cell, own), points(mean), points(papers_gains()[arm])])
-    return markdown([strategy, *TASKS.values(), "Mean", "Paper"], rows)
+    tasks, rows = [comparison.task for comparison in study.report.comparisons], []
+    arms = {arm for _, arm in study.verdicts if arm.strategy == strategy}
+    for arm in sorted(arms, key=lambda arm: method_order(arm.method)):
+        own = [study.verdicts.get((task, arm)) for task in tasks]
+        mean = points(fmean(float(row["delta"]) for row in own if row)) if all(own) else ""
+        cells = [cell(row) if row else "not run" for row in own]
+        rows.append([f"`{arm.method}`", *cells, mean, points(papers_gains(study.fraction)[arm])])
+    return markdown([f"{strategy}, {study.fraction:.0%}", *map(TASKS.get, tasks), "Mean", "Paper"], rows)
 
 
-def correlations(ours: Report) -> str:
-    cells = defaultdict(dict)
-    for each in ours.correlations:
-        if each.pearson:
-            cells[each.task, each.strategy][each.metric] = estimate_text(each.pearson)
+def correlations(studies: Sequence[Study]) -> str:
     rows = []
-    for (task, strategy), theirs in PAPER_TABLE2.items():
-        papers = ", ".join(f"{r:+.2f}".replace("-", "−") for r in theirs)
-        rows.append([TASKS[task], strategy, *cells[task, strategy].values(), papers])
+    for study in studies:
+        cells = defaultdict(dict)
+        for each in study.report.correlations:
+            if each.pearson:
+                cells[each.task, each.strategy][each.metric] = estimate_text(each.pearson)
+        for (task, strategy), ours in sorted(cells.items()):
+            papers = ", ".join(f"{r:+.2f}".replace("-", "−") for r in PAPER_TABLE2[task, strategy])
+            rows.append([f"{TASKS[task]}, {study.fraction:.0%}", strategy, *ours.values(), papers])
     return markdown(["Task", "Strategy", "sbert", "bleu", "bertscore", "Paper"], rows)
 
 
@@ -139,12 +161,9 @@ def longer_training() -> str:
 
 
 def main() -> None:
-    scores = imported.read_scores(str(HERE / "scores.csv"), "utf-8")
-    imported.add_strength(scores, str(HERE / "strength.csv"), "utf-8")
-    ours = analyse(scores)
-    verdicts = {(row["task"], Arm(row["strategy"], row["method"])): row for row in read("verdicts.csv")}
-    tables = [ruled_out(ours, verdicts), claims(ours), *(by_method(verdicts, strategy) for strategy in STRATEGIES)]
-    print(*tables, correlations(ours), longer_training(), sep="\n\n")
+    tenth, full = studies = list(map(read_study, FOLDERS))
+    each_method = [by_method(tenth, ONE_STEP), by_method(tenth, TWO_STEP), by_method(full, ONE_STEP)]
+    print(ruled_out(studies), claims(tenth.report), *each_method, correlations(studies), longer_training(), sep="\n\n")
 
 
 if __name__ == "__main__":
