@@ -38,9 +38,7 @@ class Design:
     fractions: list[float] = field(default_factory=list)
     learners: list[LearnerDesign] = field(default_factory=list)  # those that are not fine-tuned first
     folds: int | None = None
-    on_one_split: list[str] = field(
-        default_factory=list
-    )  # the tasks on which a single seed shows too little of the noise
+    on_one_split: list[str] = field(default_factory=list)  # the tasks on which one seed shows too little noise
     seeds: int | None = 1  # None for a race
     min_gain: float = DEFAULT_MIN_GAIN  # in F1, from 0 to 1
     with_curve: bool = True  # whether baselines also run on fewer rows, for the learning curve

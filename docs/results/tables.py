@@ -129,7 +129,7 @@ def by_method(study: Study, strategy: str) -> str:
     arms = {arm for _, arm in study.verdicts if arm.strategy == strategy}
     for arm in sorted(arms, key=lambda arm: method_order(arm.method)):
         own = [study.verdicts.get((task, arm)) for task in tasks]
-        mean = points(fmean(float(row["delta"]) for row in own if row)) if all(own) else ""
+        mean = points(fmean(float(row["delta"]) for row in own)) if all(own) else ""
         cells = [cell(row) if row else "not run" for row in own]
         rows.append([f"`{arm.method}`", *cells, mean, points(papers_gains(study.fraction)[arm])])
     return markdown([f"{strategy}, {study.fraction:.0%}", *map(TASKS.get, tasks), "Mean", "Paper"], rows)
